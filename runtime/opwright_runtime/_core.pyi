@@ -1,0 +1,81 @@
+from collections.abc import Callable, Sequence
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+ABI: int
+OPENMP: bool
+
+def supported_isas() -> tuple[str, ...]:
+    """The instruction sets that this CPU runs, from "baseline" up through "avx2" and "avx512"."""
+
+def get_threads() -> int:
+    """How many threads a large call would use now."""
+
+def set_threads(count: int, /) -> None: ...
+
+@final
+class Library:
+    """A shared library of kernels, which stays loaded for the life of the process."""
+
+    def __new__(cls, path: str) -> Library: ...
+    def address(self, symbol: str, /) -> int:
+        """Raises KeyError for a symbol that is missing."""
+
+    def text(self, symbol: str, /) -> str:
+        """The contents of a `const char symbol[]`."""
+
+class Refused(ValueError):
+    """A loop reported OW_REFUSED. No array that the caller passed was written."""
+
+@final
+class Plan:
+    """An elementwise loop, bound to the dtypes and params of one kind of call."""
+
+    def __new__(
+        cls,
+        loop: int,
+        careful: int,  # 0 unless `loop` can report OW_RETRY
+        refuses: bool,  # whether it can report OW_REFUSED
+        lanes: int,  # a power of two, at most 64
+        cost: int,  # about how many vector instructions one element takes
+        # For each input of the loop: which argument it reads, the dtype that the argument is
+        # promoted to, and the dtype that the loop reads. The last two differ only for float16.
+        inputs: Sequence[tuple[int, np.dtype[Any], np.dtype[Any]]],
+        # For each output: the dtype that the loop writes, and the dtype of the result.
+        outputs: Sequence[tuple[np.dtype[Any], np.dtype[Any]]],
+        scalars: bytes,  # an array of ow_scalar
+        broadcast: str,  # "numpy", "same_shape" or "scalar"
+    ) -> Plan: ...
+    def __call__(
+        self, arguments: Sequence[Any], outs: Sequence[NDArray[Any] | bool] | None = None, /
+    ) -> tuple[Any, ...]:
+        """Runs the loop and returns its outputs.
+
+        Arguments are ndarrays, Python or NumPy scalars, or None (absent). All of them shape the
+        result, read or not. Each of `outs` is an array to fill, True to allocate one, or False to
+        discard that output, which then comes back as None.
+        """
+
+def make_ufunc(name: str, doc: str, plans: Sequence[Plan], /) -> np.ufunc:
+    """A NumPy ufunc with one loop per plan, typed by the promoted and the result dtypes."""
+
+class Entry:
+    """Stands in front of an op's Python function, and runs the common call without it.
+
+    `function` takes the inputs, then the params, then `out`; its code object and defaults give
+    the signature. `planner(types, params)` is asked once per kind of call. A type is a dtype, one
+    of bool, int, float and complex for a Python scalar, or None. It returns a Plan, or None to
+    send such calls to `function`. Whatever is unusual or wrong goes to `function`, which owns the
+    error messages. With several outputs, `pack(*outputs)` makes the result.
+    """
+
+    def __new__(
+        cls,
+        function: Callable[..., Any],
+        inputs: int,
+        planner: Callable[[tuple[Any, ...], tuple[Any, ...]], Plan | None],
+        pack: Callable[..., Any] | None = None,
+    ) -> Entry: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...

@@ -1,0 +1,28 @@
+/* The contract between generated kernels and the runtime that drives them. */
+#ifndef OPWRIGHT_ABI_H
+#define OPWRIGHT_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Raise this with any change that a binary built before it would not survive. */
+#define OW_ABI 1
+
+/* A value that is the same for every element: a param, or arithmetic on params. It holds one
+ * number of the type that the kernel expects there, at offset 0. */
+typedef struct {
+    _Alignas(16) unsigned char bytes[16];
+} ow_scalar;
+
+/* What a loop reports. */
+enum {
+    OW_RETRY = 1,  /* an element needs a slow algorithm: run the careful loop on the same data */
+    OW_REFUSED = 2 /* an element broke a `requires` condition */
+};
+
+/* Computes n elements, where n is a multiple of the kernel's lanes. `data` holds the inputs and
+ * then the outputs, each contiguous and aligned for its type. An output may be exactly an input,
+ * but overlaps nothing otherwise. */
+typedef unsigned ow_loop(ptrdiff_t n, void *const *data, const ow_scalar *scalars);
+
+#endif

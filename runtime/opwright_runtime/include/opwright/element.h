@@ -1,0 +1,24 @@
+/* What the code for one element is written with. */
+#ifndef OPWRIGHT_ELEMENT_H
+#define OPWRIGHT_ELEMENT_H
+
+#include "abi.h"
+
+#define OW_INLINE static inline __attribute__((always_inline, unused))
+
+/* Every function of one element takes `ow_state *ow_lane`. A fast loop has careful = 0: where its
+ * branch-free algorithm does not cover an argument, it sets OW_RETRY and may return anything. The
+ * careful loop covers all arguments, and gives the fast loop's bits on those that both cover. */
+typedef struct {
+    unsigned flags;
+    int careful;
+} ow_state;
+
+/* Iterations are independent, though an output may be one of the inputs. */
+#ifdef __clang__
+#define OW_SIMD _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define OW_SIMD _Pragma("GCC ivdep")
+#endif
+
+#endif
