@@ -1,0 +1,1 @@
+"""Opwright: describe a tensor op once, and generate everything else."""

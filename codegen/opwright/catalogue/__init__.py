@@ -1,0 +1,1 @@
+"""From the text of a catalogue to its frozen model."""

@@ -1,0 +1,1 @@
+"""Formulas as graphs: parsed, typed, differentiated, inlined and evaluated."""

@@ -1,0 +1,171 @@
+"""The types of params: each checks a caller's value, and knows its form in a stub and a page."""
+
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .dtypes import DTYPES, NAMES
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy scalar or 0-d ndarray as a Python scalar, which is weak."""
+    if isinstance(value, np.generic) or (type(value) is np.ndarray and value.ndim == 0):
+        return value.item()
+    return value
+
+
+class ParamType:
+    """Admits any value. A subclass raises TypeError or ValueError for a value that it refuses."""
+
+    name = "any"
+    expected = "any value"
+    annotation = "Any"
+    scalar: type | None = None  # how a formula's steps are typed when they use it
+
+    def convert(self, value: Any) -> Any:
+        return value
+
+
+class Float(ParamType):
+    name, expected, annotation, scalar = "float", "a real number", "float", float
+
+    def convert(self, value: Any) -> float:
+        value = _plain(value)
+        if not isinstance(value, int | float):
+            raise TypeError
+        return float(value)
+
+
+class Int(ParamType):
+    name, expected, annotation, scalar = "int", "an integer", "int", int
+
+    def convert(self, value: Any) -> int:
+        if isinstance(value, bool):
+            raise TypeError
+        return operator.index(value)
+
+
+class Bool(ParamType):
+    name, expected, annotation, scalar = "bool", "True or False", "bool", bool
+
+    def convert(self, value: Any) -> bool:
+        value = _plain(value)
+        if not isinstance(value, int) or value not in (0, 1):
+            raise TypeError
+        return bool(value)
+
+
+class Scalar(ParamType):
+    name, expected, annotation, scalar = "scalar", "a number", "complex", int
+
+    def convert(self, value: Any) -> Any:
+        value = _plain(value)
+        if not isinstance(value, int | float | complex):
+            raise TypeError
+        return value
+
+
+class Axis(Int):
+    name = "axis"
+
+
+class Ints(ParamType):
+    name, expected = "ints", "an integer or a sequence of integers"
+    annotation = "int | Sequence[int]"
+
+    def convert(self, value: Any) -> int | tuple[int, ...]:
+        if isinstance(value, tuple | list | range) or getattr(value, "ndim", 0) == 1:
+            return tuple(_INT.convert(each) for each in value)
+        return _INT.convert(value)
+
+
+class Axes(Ints):
+    name = "axes"
+
+
+class Shape(Ints):
+    name = "shape"
+
+    def convert(self, value: Any) -> tuple[int, ...]:
+        lengths = super().convert(value)
+        return lengths if isinstance(lengths, tuple) else (lengths,)
+
+
+class Index(ParamType):
+    name, expected = "index", "an index"
+
+
+class Dtype(ParamType):
+    name, expected, annotation = "dtype", "a boolean or numeric dtype", "DTypeLike"
+
+    def convert(self, value: Any) -> np.dtype[Any]:
+        if value is None or np.dtype(value) not in NAMES:
+            raise TypeError
+        return DTYPES[NAMES[np.dtype(value)]]
+
+
+class Device(ParamType):
+    name, expected, annotation = "device", "'cpu'", "Literal['cpu']"
+
+    def convert(self, value: Any) -> str:
+        if value != "cpu":
+            raise ValueError
+        return "cpu"
+
+
+class Choice(ParamType):
+    name = "choice"
+
+    def __init__(self, options: tuple[str, ...]) -> None:
+        self.options = options
+        listed = ", ".join(map(repr, options))
+        self.expected = f"one of {listed}"
+        self.annotation = f"Literal[{listed}]"
+
+    def convert(self, value: Any) -> str:
+        if not isinstance(value, str) or value not in self.options:
+            raise ValueError
+        return value
+
+
+_INT = Int()
+TYPES: Mapping[str, ParamType] = {
+    each.name: each()
+    for each in (Float, Int, Bool, Scalar, Axis, Axes, Ints, Shape, Index, Dtype, Device, ParamType)
+}
+
+
+@dataclass(frozen=True)
+class Param:
+    """A plain argument. Its type is the name of one in TYPES, or the strings to choose from."""
+
+    name: str
+    type: str | tuple[str, ...]
+    default: Any = None
+    required: bool = False
+
+    @property
+    def kind(self) -> ParamType:
+        return TYPES[self.type] if isinstance(self.type, str) else Choice(self.type)
+
+    @property
+    def admits_none(self) -> bool:
+        return self.type == "axes" or (self.default is None and not self.required)
+
+    def convert(self, value: Any, op: str) -> Any:
+        """The value as a body sees it."""
+        if value is None and self.admits_none:
+            return None
+        try:
+            return self.kind.convert(value)
+        except (TypeError, ValueError, OverflowError) as error:
+            refusal = next(
+                base for base in (TypeError, ValueError, OverflowError) if isinstance(error, base)
+            )
+            given = "an array" if getattr(value, "ndim", 0) else f"{value!r:.60}"
+            raise refusal(
+                f"{op}: '{self.name}' must be {self.kind.expected}, not {given}"
+            ) from None

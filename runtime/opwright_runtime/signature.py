@@ -1,0 +1,166 @@
+"""An op's arguments and results, and the dtypes that a call of it computes in and returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from . import dtypes
+from .dtypes import OperandType
+from .params import Param
+
+
+@dataclass(frozen=True)
+class Input:
+    """An array argument. One with its own dtypes stays out of promotion."""
+
+    name: str
+    dtypes: tuple[str, ...] | None = None
+    optional: bool = False
+    keyword: bool = False
+    variadic: str | None = None  # "list" or "star"
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str = "out"
+    dtype: str | None = None  # as Signature.result, which it overrides
+    variadic: bool = False
+
+
+class Typing(NamedTuple):
+    """The dtypes of one call."""
+
+    dtype: str  # what it computes in
+    inputs: tuple[str | None, ...]  # what each input is cast to; None where it is absent
+    outputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    inputs: tuple[Input, ...] = ()
+    params: tuple[Param, ...] = ()
+    outputs: tuple[Output, ...] = (Output(),)
+    dtypes: tuple[str, ...] = dtypes.FLOATING
+    promote: str = "to_float"
+    result: str = "same"
+    broadcast: str = "numpy"
+    effect: str | None = None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The inputs' names, then the params': the order in which bodies take their arguments."""
+        return (*(each.name for each in self.inputs), *(each.name for each in self.params))
+
+    @cached_property
+    def positional(self) -> tuple[str, ...]:
+        """The arguments that a caller may give by position. The rest are taken by keyword."""
+        names: list[str] = []
+        defaulted = False
+        for each in (*(each for each in self.inputs if not each.keyword), *self.params):
+            optional = each.optional if isinstance(each, Input) else not each.required
+            if defaulted and not optional:
+                break
+            defaulted = optional
+            names.append(each.name)
+            if isinstance(each, Input) and each.variadic == "star":
+                break
+        return tuple(names)
+
+    @cached_property
+    def takes_out(self) -> bool:
+        return self.effect not in ("view", "inplace") and not self.outputs[0].variadic
+
+    @cached_property
+    def dtype_param(self) -> int | None:
+        """Which param, where it is given, overrides promotion."""
+        found = (i for i, each in enumerate(self.params) if each.name == each.type == "dtype")
+        return next(found, None)
+
+    def chosen_dtype(self, params: Sequence[Any]) -> str | None:
+        chosen = None if self.dtype_param is None else params[self.dtype_param]
+        return None if chosen is None else dtypes.NAMES[chosen]
+
+    def resolve(self, types: Sequence[Sequence[OperandType]], chosen: str | None = None) -> Typing:
+        """Types a call, or raises TypeError.
+
+        `types` has a sequence for each input: empty if it is absent, and longer than one only if
+        it is variadic. `chosen` is the value of the `dtype` param.
+        """
+        pairs = list(zip(self.inputs, types, strict=True))
+        operands = [each for spec, given in pairs if spec.dtypes is None for each in given]
+        dtype = chosen or self._promoted(operands, types)
+        cast: list[str | None] = [
+            None if not given else dtype if spec.dtypes is None else self._own(spec, given)
+            for spec, given in pairs
+        ]
+        if self.mixes_signs(operands):
+            dtype = "int64"
+            for index, (spec, given) in enumerate(pairs):
+                if given and spec.dtypes is None:
+                    cast[index] = "uint64" if given[0] == "uint64" else "int64"
+        if dtype not in self.dtypes:
+            supported = ", ".join(dtypes.describe(self.dtypes))
+            given_types = f"{self._described(types)}; " if operands else ""
+            raise TypeError(
+                f"{self.name}: cannot compute in {dtype} ({given_types}it supports {supported})"
+            )
+        return Typing(dtype, tuple(cast), self.results(dtype))
+
+    def mixes_signs(self, operands: Sequence[OperandType]) -> bool:
+        """Whether this is a comparison of uint64 with a signed dtype, which no dtype holds both of."""
+        return (
+            self.promote == "ordered"
+            and self.result == "bool"
+            and "uint64" in operands
+            and any(each in dtypes.SIGNED for each in operands)
+            and all(dtypes.rank(each) <= dtypes.rank(int) for each in operands)
+        )
+
+    def results(self, dtype: str) -> tuple[str, ...]:
+        named = {"same": dtype, "real": dtypes.real_of(dtype)}
+        rules = (each.dtype or self.result for each in self.outputs)
+        return tuple(named.get(rule, rule) for rule in rules)
+
+    def _promoted(self, operands: list[OperandType], types: Sequence[Sequence[OperandType]]) -> str:
+        if not operands:
+            return _home(float, self.dtypes) or self.dtypes[-1]
+        try:
+            dtype = dtypes.PROMOTIONS[self.promote](operands)
+        except TypeError as error:
+            raise TypeError(f"{self.name}: {error}, but {self._described(types)}") from None
+        if dtype not in self.dtypes and not any(isinstance(each, str) for each in operands):
+            return _home(max(operands, key=dtypes.rank), self.dtypes) or dtype
+        return dtype
+
+    def _own(self, spec: Input, given: Sequence[OperandType]) -> str:
+        allowed = spec.dtypes or ()
+        dtype = dtypes.common(given) if isinstance(given[0], str) else _home(given[0], allowed)
+        if dtype not in allowed:
+            raise TypeError(
+                f"{self.name}: '{spec.name}' must be {' or '.join(dtypes.describe(allowed))}, "
+                f"not {_type_name(given[0])}"
+            )
+        return dtype
+
+    def _described(self, types: Sequence[Sequence[OperandType]]) -> str:
+        return ", ".join(
+            f"'{spec.name}' is {' and '.join(dict.fromkeys(map(_type_name, given)))}"
+            for spec, given in zip(self.inputs, types, strict=True)
+            if given
+        )
+
+
+def _home(scalar: OperandType, allowed: Sequence[str]) -> str | None:
+    """The dtype that a Python scalar takes when no array decides: the widest of the nearest kind."""
+    fitting = [each for each in allowed if dtypes.rank(each) >= dtypes.rank(scalar)]
+    return min(
+        fitting,
+        key=lambda each: (dtypes.rank(each), -dtypes.DTYPES[each].itemsize, each[0] == "u"),
+        default=None,
+    )
+
+
+def _type_name(operand: OperandType) -> str:
+    return operand if isinstance(operand, str) else f"a Python {operand.__name__}"
