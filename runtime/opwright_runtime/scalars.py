@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-MAX_BITS = 1 << 16
+MAX_BITS = 8192
 
 
 def _quiet(exact: Callable[[Any, Any], Any], ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
@@ -27,7 +27,7 @@ def _quiet(exact: Callable[[Any, Any], Any], ufunc: np.ufunc) -> Callable[[Any, 
     return apply
 
 
-def _check_size(bits: int) -> None:
+def check_size(bits: int) -> None:
     if bits > MAX_BITS:
         raise ValueError(f"an integer of more than {MAX_BITS} bits is too large")
 
@@ -36,12 +36,12 @@ def _power(base: Any, exponent: Any) -> Any:
     if isinstance(base, int) and isinstance(exponent, int):
         if exponent < 0:
             return power(float(base), exponent)
-        _check_size((abs(base).bit_length() - 1) * exponent)
+        check_size((abs(base).bit_length() - 1) * exponent)
     return base**exponent
 
 
 def left_shift(value: int, count: int) -> int:
-    _check_size(count)
+    check_size(count)
     return value << count
 
 
@@ -58,7 +58,9 @@ def size(array: Any, axis: int | tuple[int, ...] | None = None) -> Any:
 
 def item(result: Any) -> Any:
     """What an op gave for Python scalars, as Python scalars again."""
-    return tuple(each.item() for each in result) if isinstance(result, tuple) else result.item()
+    if isinstance(result, tuple):
+        return tuple(map(item, result))
+    return result.item() if result.ndim == 0 else result
 
 
 divide = _quiet(operator.truediv, np.divide)

@@ -118,6 +118,20 @@ class Signature:
             and all(dtypes.rank(each) <= dtypes.rank(int) for each in operands)
         )
 
+    def admit(self, value: int, dtype: str, name: str) -> int | float:
+        """What stands for a Python int that is to become `dtype`. A float needs typing afresh."""
+        if dtypes.rank(dtype) != dtypes.rank(int):
+            return value
+        low, high = dtypes.limit("dtype_min", dtype), dtypes.limit("dtype_max", dtype)
+        if low <= value <= high:
+            return value
+        if self.promote != "ordered":
+            raise OverflowError(f"{self.name}: '{name}' is {value}, which does not fit {dtype}")
+        if self.result == "bool":
+            # Doubled, it stays beyond every value of the dtype when both are rounded to float64.
+            return 2.0 * min(max(value, -1e300), 1e300)
+        return min(max(value, low), high)
+
     def results(self, dtype: str) -> tuple[str, ...]:
         named = {"same": dtype, "real": dtypes.real_of(dtype)}
         rules = (each.dtype or self.result for each in self.outputs)

@@ -1,0 +1,147 @@
+"""Differentiates a typed call in reverse mode, using the declared gradient of each op on the way."""
+
+from collections.abc import Sequence
+
+from opwright_runtime import dtypes
+
+from .nodes import Node, constant, make, walk
+from .registry import Op
+from .typer import Typer, arguments_of, outputs_of, typing_of
+
+
+class NotDerivable(Exception):
+    """The gradient cannot be written as one graph. The tape still finds it, or the reason why not."""
+
+
+def gradients(typer: Typer, call: Node) -> dict[str, Node]:
+    """The gradient of each floating input of an elementwise call, as a typed graph.
+
+    The outputs and their incoming gradients appear in it as inputs, under the names that `grad`
+    uses. A gradient has the shape of the outputs: broadcasting is not undone.
+    """
+    op: Op = call.head
+    names = list(op.gradient_arguments)
+    types = typing_of(call).outputs * 2
+    further = [make("input", name, dtype=dtype) for name, dtype in zip(names, types, strict=True)]
+    outputs, incoming = further[: len(names) // 2], further[len(names) // 2 :]
+    wanted = [
+        index
+        for index, spec in enumerate(op.signature.inputs)
+        if call.args[index].dtype in dtypes.FLOATING
+        and getattr(op.entry.grads.get(spec.name), "kind", None) != "none"
+    ]
+    flowing = [each if each.dtype in dtypes.FLOATING else None for each in incoming]
+    found = _pull(typer, call, outputs, flowing, wanted)
+    return {
+        op.signature.inputs[index].name: found.get(index) or _zero(typer, call.args[index])
+        for index in wanted
+    }
+
+
+def _zero(typer: Typer, like: Node) -> Node:
+    return typer.cast(constant(0), like.dtype or "")
+
+
+def _pull(
+    typer: Typer,
+    call: Node,
+    outputs: Sequence[Node],
+    incoming: Sequence[Node | None],
+    wanted: Sequence[int],
+) -> dict[int, Node]:
+    """The gradients of some of a call's inputs, by position. One that is zero is left out."""
+    op: Op = call.head
+    dtype = typing_of(call).dtype
+    if not op.elementwise or dtype in dtypes.COMPLEX:
+        raise NotDerivable
+    filled = [given or _zero(typer, out) for given, out in zip(incoming, outputs, strict=True)]
+    names = arguments_of(call) | dict(zip(op.gradient_arguments, [*outputs, *filled], strict=True))
+    found: dict[int, Node] = {}
+    marked = list(call.args)
+    for index in wanted:
+        name = op.signature.inputs[index].name
+        declared = op.entry.grads.get(name)
+        if parsed := op.gradient(name, dtype):
+            (value,) = typer.apply(parsed, [parsed.root], names, dtype)
+            value = typer.result(parsed, value, call.args[index].dtype or "")
+            found[index] = _gated(typer, value, [each for each in incoming if each])
+        elif declared is None and op.formula(dtype):
+            marked[index] = make("mark", (op, index), [marked[index]], marked[index].dtype)
+        elif declared is None or declared.kind != "zero":
+            raise NotDerivable
+    marks = {new: index for index, new in enumerate(marked) if new is not call.args[index]}
+    if marks:
+        values = typer.body(make("call", op, marked, call.dtype, call.typing))
+        totals = _sweep(typer, values, incoming, set(marks), set(marked))
+        found |= {index: totals[mark] for mark, index in marks.items() if mark in totals}
+    return found
+
+
+def _gated(typer: Typer, gradient: Node, incoming: Sequence[Node]) -> Node:
+    """Where no gradient flows in, none flows out, even if the derivative is infinite or NaN."""
+    if _vanishes_with(gradient, incoming):
+        return gradient
+    idle = typer.standard("equal", incoming[0], constant(0))
+    for each in incoming[1:]:
+        idle = typer.standard("logical_and", idle, typer.standard("equal", each, constant(0)))
+    return typer.standard("where", idle, _zero(typer, gradient), gradient)
+
+
+def _vanishes_with(node: Node, incoming: Sequence[Node]) -> bool:
+    """Whether a value is plainly zero wherever the incoming gradients are."""
+    if node in incoming or node.number == 0:
+        return True
+    if node.calls("negative"):
+        return _vanishes_with(node.args[0], incoming)
+    if node.calls("where"):
+        return all(_vanishes_with(each, incoming) for each in node.args[1:])
+    if node.calls("multiply"):
+        left, right = node.args
+        return (left in incoming and _is_finite(right)) or (right in incoming and _is_finite(left))
+    return False
+
+
+def _is_finite(node: Node) -> bool:
+    return bool(node.number is not None and node.number - node.number == 0)
+
+
+def _sweep(
+    typer: Typer,
+    roots: Sequence[Node],
+    seeds: Sequence[Node | None],
+    sources: set[Node],
+    boundary: set[Node],
+) -> dict[Node, Node]:
+    """The gradient that reaches each node between `roots` and `sources`."""
+    order = list(walk(roots, lambda node: () if node in boundary else node.args))
+    active = set(sources)
+    for node in order:
+        if node.is_array and node not in boundary and any(each in active for each in node.args):
+            if node.dtype in dtypes.COMPLEX:
+                raise NotDerivable
+            if node.dtype is None or node.dtype in dtypes.FLOATING:
+                active.add(node)
+
+    totals: dict[Node, Node] = {}
+
+    def add(node: Node, gradient: Node) -> None:
+        if node in active:
+            gradient = typer.cast(gradient, node.dtype or "")
+            totals[node] = typer.standard("add", totals[node], gradient) if node in totals else gradient
+
+    for root, seed in zip(roots, seeds, strict=True):
+        if seed:
+            add(root, seed)
+    for node in reversed(order):
+        if node not in active or node in boundary:
+            continue
+        if node.kind == "cast" and node in totals:
+            add(node.args[0], totals[node])
+        elif node.kind == "call":
+            outputs = outputs_of(node)
+            incoming = [totals.get(each) for each in outputs]
+            if any(incoming):
+                wanted = [index for index, each in enumerate(node.args) if each in active]
+                for index, gradient in _pull(typer, node, outputs, incoming, wanted).items():
+                    add(node.args[index], gradient)
+    return totals

@@ -1,0 +1,129 @@
+"""What the formula language's operators mean: a plain Python step, or a call of a standard op."""
+
+import ast
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from opwright_runtime import dtypes, scalars
+
+from .nodes import NONE, Node, constant, make, walk
+
+OPERATORS: Mapping[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.FloorDiv: "floor_divide",
+    ast.Mod: "remainder",
+    ast.Pow: "pow",
+    ast.MatMult: "matmul",
+    ast.USub: "negative",
+    ast.UAdd: "positive",
+    ast.BitAnd: "bitwise_and",
+    ast.BitOr: "bitwise_or",
+    ast.BitXor: "bitwise_xor",
+    ast.Invert: "bitwise_invert",
+    ast.LShift: "bitwise_left_shift",
+    ast.RShift: "bitwise_right_shift",
+    ast.Eq: "equal",
+    ast.NotEq: "not_equal",
+    ast.Lt: "less",
+    ast.LtE: "less_equal",
+    ast.Gt: "greater",
+    ast.GtE: "greater_equal",
+    ast.Not: "logical_not",
+    ast.And: "logical_and",
+    ast.Or: "logical_or",
+}
+# The standard ops that the generator knows the meaning of.
+BUILT_IN = frozenset({*OPERATORS.values(), "where"})
+COMPARISONS = frozenset(name for kind, name in OPERATORS.items() if issubclass(kind, ast.cmpop))
+
+VALUES: Mapping[str, Node] = {
+    "pi": constant(math.pi),
+    "e": constant(math.e),
+    "inf": constant(math.inf),
+    "nan": constant(math.nan),
+    **{name: constant(name) for name in dtypes.ALL},
+    **{name: make("limit", name) for name in ("dtype_min", "dtype_max", "dtype_eps", "dtype_bits")},
+}
+
+POWER_HINT = "'^' is exclusive or: write a power as '**'"
+
+
+def static(name: str, args: Sequence[Node]) -> Node:
+    """A plain Python step, worked out now if it can be. Raises what Python raises for it."""
+    if name == "is_none" and args[0].is_array and args[0].dtype:
+        return constant(False)
+    if name == "dtype" and args[0].dtype:
+        return constant(args[0].dtype)
+    if name == "getitem" and args[0].is_tuple and type(args[1].number) is int:
+        return args[0].args[int(args[1].number)]
+    if name not in ("tuple", "slice") and all(each.kind == "constant" for each in args):
+        value = scalars.OPERATIONS[name](*(_checked(each.head, name) for each in args))
+        if isinstance(value, int):
+            scalars.check_size(value.bit_length())
+        return constant(value)
+    return make("static", name, args)
+
+
+def _checked(value: Any, name: str) -> Any:
+    if isinstance(value, str) and name not in ("equal", "not_equal", "is_none", "logical_not"):
+        raise TypeError("a string can only be compared, or passed to an op")
+    return value
+
+
+def branch(condition: Node, then: Node, otherwise: Node) -> Node:
+    if condition.kind == "constant":
+        return then if condition.head else otherwise
+    return make("branch", None, (condition, then, otherwise))
+
+
+def scalar_type(root: Node, known: dict[Node, type | None]) -> type | None:
+    """The class of Python number that a plain value is taken for, or None if it is no number.
+
+    A wrong guess, as for a `scalar` param, shows when the value is passed to a kernel.
+    """
+    if root not in known:
+        for node in walk([root], lambda node: () if node in known or node.is_array else node.args):
+            if node not in known:
+                known[node] = _step_type(node, [known[each] for each in node.args])
+    return known[root]
+
+
+def _step_type(node: Node, types: list[type | None]) -> type | None:
+    numbers = [each for each in types if each is not None]
+    widest = max(numbers, key=dtypes.rank, default=None)
+    match node.kind, node.head:
+        case "constant", value:
+            return type(value) if type(value) in dtypes.DEFAULTS else None
+        case "param", param:
+            return param.kind.scalar or (int if param.type == "any" else None)
+        case "branch", _:
+            return max((each for each in types[1:] if each), key=dtypes.rank, default=None)
+        case "call", op if not node.is_array:
+            given = zip(node.args, types[: len(op.signature.inputs)], strict=False)
+            typing = op.signature.resolve([[] if a is NONE else [t or float] for a, t in given])
+            return list(dtypes.DEFAULTS)[dtypes.rank(typing.outputs[0])]
+        case "item", _:
+            return widest
+        case "static", name:
+            return _static_type(name, widest)
+    return None
+
+
+def _static_type(name: str, widest: type | None) -> type | None:
+    if name in COMPARISONS or name in ("logical_not", "is_none"):
+        return bool
+    if name in ("tuple", "slice", "shape", "dtype"):
+        return None
+    if name in ("ndim", "size", "getitem"):
+        return int
+    if name.startswith("bitwise"):
+        if widest in (float, complex):
+            raise TypeError(f"{name}: needs integers")
+        return widest
+    if name in ("divide", "float"):
+        return complex if widest is complex else float
+    return int if widest is bool else widest
