@@ -1,0 +1,1875 @@
+# The standard catalogue: the only place where a standard op is defined.
+#
+# Formulas are inlined into one branch-free loop, which pays for both sides of every `where`. So
+# they select the arguments of a division or a transcendental call, and make that call once.
+format: 1
+package: opwright_ops
+doc: The standard ops of Opwright, which follow the Python Array API standard.
+
+constants:
+  LN2: 0.6931471805599453
+  LOG2_E: 1.4426950408889634
+  LOG10_E: 0.4342944819032518
+  SQRT_HALF: 0.7071067811865476
+  TWO_OVER_SQRT_PI: 1.1283791670955126
+  EXP_MINUS_64: 1.603810890548638e-28
+
+ops:
+  # Arithmetic
+
+  add:
+    doc: Sum of two arrays. Integers wrap around, and for booleans it is the logical or.
+    group: Arithmetic
+    inputs: &operands
+      x1: First operand.
+      x2: Second operand.
+    dtypes: all
+    kernel:
+      c: x1 + x2
+      numpy: np.add(x1, x2)
+    reference: x1 + x2
+    grad:
+      x1: dout
+      x2: dout
+    ulp: {bool: 0, integer: 0, floating: 0.5, complex: 1}
+    examples:
+      - {args: [[1, 2, 3], [10, 20, 30]], out: [11, 22, 33]}
+      - {args: [[0.5, 1.5], 2.0], out: [2.5, 3.5]}
+    laws:
+      - add(x1, x2) == add(x2, x1)
+    operator: __add__
+
+  subtract:
+    doc: Difference of two arrays. Integers wrap around.
+    group: Arithmetic
+    inputs:
+      x1: Values to subtract from.
+      x2: Values to subtract.
+    dtypes: numeric
+    kernel:
+      c: x1 - x2
+      numpy: np.subtract(x1, x2)
+    reference: x1 - x2
+    grad:
+      x1: dout
+      x2: -dout
+    ulp: {integer: 0, floating: 0.5, complex: 1}
+    examples:
+      - {args: [[5, 3], [1, 4]], out: [4, -1]}
+    laws:
+      - subtract(x1, x2) == add(x1, negative(x2))
+    operator: __sub__
+
+  multiply:
+    doc: Product of two arrays. Integers wrap around, and for booleans it is the logical and.
+    group: Arithmetic
+    inputs: *operands
+    dtypes: all
+    kernel:
+      c:
+        all: x1 * x2
+        complex: |
+          __auto_type a = creal(x1);
+          __typeof__(a) b = cimag(x1), c = creal(x2), d = cimag(x2);
+          return ow_complex(a * c - b * d, a * d + b * c);
+      numpy: np.multiply(x1, x2)
+    reference: x1 * x2
+    grad:
+      x1: dout * x2
+      x2: dout * x1
+    ulp: {bool: 0, integer: 0, floating: 0.5, complex: 4}
+    examples:
+      - {args: [[1, 2, 3], [4, 5, 6]], out: [4, 10, 18]}
+    laws:
+      - multiply(x1, x2) == multiply(x2, x1)
+    operator: __mul__
+
+  divide:
+    doc: Quotient of two arrays. Integers are divided as float64.
+    group: Arithmetic
+    inputs: &division
+      x1: Dividend.
+      x2: Divisor.
+    dtypes: &inexact [floating, complex]
+    kernel:
+      c:
+        floating: x1 / x2
+        # Smith's method, on operands scaled away from both ends of the range.
+        complex: |
+          __auto_type a = creal(x1);
+          __typeof__(a) b = cimag(x1), c = creal(x2), d = cimag(x2);
+          __typeof__(a) m = fabs(a) + fabs(b), n = fabs(c) + fabs(d);
+          __typeof__(a) s = m > 0x1p100f ? 0.25f : m < 0x1p-100f ? 0x1p60f : 1;
+          __typeof__(a) t = n > 0x1p100f ? 0.25f : n < 0x1p-100f ? 0x1p60f : 1;
+          int turn = fabs(c) < fabs(d);
+          __typeof__(a) p = (turn ? b : a) * s, q = (turn ? -a : b) * s;
+          __typeof__(a) major = (turn ? d : c) * t, minor = (turn ? -c : d) * t;
+          __typeof__(a) ratio = minor / (major == 0 ? 1 : major), size = major + minor * ratio;
+          return ow_complex((p + q * ratio) / size * (t / s), (q - p * ratio) / size * (t / s));
+      numpy:
+        floating: np.divide(x1, x2)
+        complex: |
+          a, b, c, d = (part.astype(np.float64) for part in (x1.real, x1.imag, x2.real, x2.imag))
+          s, t = (
+              np.where(m > 2.0**100, 0.25, np.where(m < 2.0**-100, 2.0**60, 1))
+              for m in (abs(a) + abs(b), abs(c) + abs(d))
+          )
+          turn = abs(c) < abs(d)
+          p, q = np.where(turn, b, a) * s, np.where(turn, -a, b) * s
+          major, minor = np.where(turn, d, c) * t, np.where(turn, -c, d) * t
+          ratio = minor / np.where(major == 0, 1, major)
+          size = major + minor * ratio
+          z = np.array((p + q * ratio) / size * (t / s), np.complex128)
+          z.imag = (q - p * ratio) / size * (t / s)
+          return z
+    reference: x1 / x2
+    grad:
+      x1: dout / x2
+      # A subnormal quotient has lost digits, which dividing by a small x2 would bring back into view.
+      x2: |
+        small = 1e-16 < abs(x2) < 1
+        -dout * (where(small, x1, out) / where(small, x2 * x2, x2))
+    ulp:
+      floating: {value: 0.5, grad: 16}
+      complex: 4
+    examples:
+      - {args: [[1, 3, -1], [2, 4, 0]], out: [0.5, 0.75, -.inf]}
+    aliases: [truediv, true_divide]
+    operator: __truediv__
+
+  floor_divide:
+    doc: |
+      Exact quotient rounded toward minus infinity.
+
+      An integer divided by zero gives 0. With an infinite operand the result is that of `divide`,
+      as the Array API standard asks; NumPy and Python give NaN or -1 there. A floating quotient is
+      inexact only where the dtype is too coarse to tell neighbouring integers apart.
+    group: Arithmetic
+    inputs: *division
+    dtypes: &real [integer, floating]
+    kernel:
+      # Integer division does not vectorise. A float quotient has the right floor if the float
+      # holds the operands exactly.
+      c:
+        int8: &floor_divide_in_float |
+          int32_t q = floor((float)x1 / (float)(x2 == 0 ? 1 : x2));
+          return x2 == 0 ? 0 : q;
+        uint8: *floor_divide_in_float
+        int16: *floor_divide_in_float
+        uint16: *floor_divide_in_float
+        int32: |
+          T q = floor((double)x1 / (double)((x2 == 0) | (x2 == -1) ? 1 : x2));
+          return (x2 == 0) | (x2 == -1) ? x1 * x2 : q;
+        uint32: |
+          T q = (double)x1 / (double)(x2 == 0 ? 1 : x2);
+          return x2 == 0 ? 0 : q;
+        int64: |
+          T d = (x2 == 0) | (x2 == -1) ? 1 : x2;
+          T q = x1 / d - ((x1 % d != 0) & ((x1 ^ d) < 0));
+          return (x2 == 0) | (x2 == -1) ? x1 * x2 : q;
+        uint64: 'x2 == 0 ? 0 : x1 / x2'
+        # The quotient may have been rounded up to an integer; the sign of the rest tells.
+        floating: |
+          T q = floor(x1 / x2), rest = fma(-q, x2, x1);
+          return (x2 < 0 ? -rest : rest) < 0 ? q - 1 : q;
+      numpy:
+        integer: np.floor_divide(x1, x2)
+        floating: |
+          q = np.divide(x1, x2, dtype=np.float64)
+          plain = np.isinf(x2) | (abs(q) >= 2.0**51)
+          return np.where(plain, np.floor(q), np.floor_divide(x1, x2, dtype=np.float64))
+    reference:
+      integer: x1 // x2
+      floating: x1 / x2 if isinf(x1) or isinf(x2) else x1 // x2
+    grad: zero
+    ulp: {integer: 0, floating: 2}
+    examples:
+      - {args: [[7, -7, 7], [2, 2, 0]], out: [3, -4, 0]}
+      - {args: [1.0, 0.1], out: 9.0}
+    operator: __floordiv__
+
+  remainder:
+    doc: |
+      What is left after `floor_divide`, with the sign of the divisor.
+
+      This is Python's `%`; `fmod` has the sign of the dividend. An integer divisor of zero gives 0.
+    group: Arithmetic
+    inputs: *division
+    dtypes: *real
+    kernel:
+      c:
+        int8: &remainder_in_float |
+          int32_t q = floor((float)x1 / (float)(x2 == 0 ? 1 : x2));
+          return x2 == 0 ? 0 : x1 - q * x2;
+        uint8: *remainder_in_float
+        int16: *remainder_in_float
+        uint16: *remainder_in_float
+        int32: |
+          T d = (x2 == 0) | (x2 == -1) ? 1 : x2;
+          return x1 - (T)floor((double)x1 / (double)d) * d;
+        uint32: &unsigned_remainder_in_double |
+          T d = x2 == 0 ? 1 : x2;
+          return x1 - (T)((double)x1 / (double)d) * d;
+        int64: |
+          T r = x1 % ((x2 == 0) | (x2 == -1) ? 1 : x2);
+          return (r != 0) & ((r ^ x2) < 0) ? r + x2 : r;
+        uint64: &unsigned_remainder 'x1 % (x2 == 0 ? 1 : x2)'
+        floating: |
+          T r = fmod(x1, x2);
+          return copysign((x2 < 0 ? -r : r) < 0 ? r + x2 : r, x2);
+      numpy: np.remainder(x1, x2)
+    reference: x1 % x2
+    grad:
+      x1: dout
+      x2: -dout * (x1 // x2)
+    ulp:
+      integer: 0
+      floating: {value: 0.5, grad: 16}
+    examples:
+      - {args: [[7, -7, 7], [3, 3, -3]], out: [1, 2, -2]}
+    aliases: [mod, floor_mod]
+    operator: __mod__
+
+  fmod:
+    doc: |
+      What is left after a division that rounds toward zero, with the sign of the dividend.
+
+      This is C's `%`; `remainder` has the sign of the divisor. An integer divisor of zero gives 0.
+    group: Arithmetic
+    inputs: *division
+    dtypes: *real
+    kernel:
+      c:
+        integer: |
+          int32_t d = x2 == 0 ? 1 : x2;
+          return x1 - (int32_t)((float)x1 / (float)d) * d;
+        int32: |
+          T d = (x2 == 0) | (x2 == -1) ? 1 : x2;
+          return x1 - (T)((double)x1 / (double)d) * d;
+        uint32: *unsigned_remainder_in_double
+        int64: 'x1 % ((x2 == 0) | (x2 == -1) ? 1 : x2)'
+        uint64: *unsigned_remainder
+        floating: fmod(x1, x2)
+      numpy: np.fmod(x1, x2)
+    reference:
+      integer: |
+        r = x1 % x2
+        r - x2 if r != 0 and (x1 < 0) != (x2 < 0) else r
+      floating: copysign(abs(x1) % abs(x2), x1)
+    grad:
+      x1: dout
+      x2: where((x1 < 0) == (x2 < 0), -dout, dout) * (abs(x1) // abs(x2))
+    ulp: {value: 0, grad: 16}
+    examples:
+      - {args: [[7, -7, 7], [3, 3, -3]], out: [1, -1, 1]}
+
+  negative:
+    doc: Each element with its sign reversed. Integers wrap around.
+    group: Arithmetic
+    inputs: &values
+      x: Input values.
+    dtypes: numeric
+    kernel:
+      c: -x
+      numpy: np.negative(x)
+    reference: -x
+    grad:
+      x: -dout
+    ulp: 0
+    examples:
+      - {args: [[1, -2]], out: [-1, 2]}
+    laws:
+      - negative(negative(x)) == x
+    operator: __neg__
+
+  positive:
+    doc: A copy of each element, as the unary plus gives.
+    group: Arithmetic
+    inputs: *values
+    dtypes: numeric
+    kernel:
+      c: x
+      numpy: np.positive(x)
+    reference: +x
+    grad:
+      x: dout
+    ulp: 0
+    examples:
+      - {args: [[1, -2]], out: [1, -2]}
+    operator: __pos__
+
+  abs:
+    doc: |
+      Absolute value, or the modulus of a complex number.
+
+      The most negative integer of a dtype wraps around to itself. The gradient at 0 is 0.
+    group: Arithmetic
+    inputs: *values
+    dtypes: all
+    result: real
+    kernel:
+      c:
+        all: x
+        signed: 'x < 0 ? -x : x'
+        floating: fabs(x)
+        complex: hypot(creal(x), cimag(x))
+      numpy:
+        all: np.abs(x)
+        complex: np.hypot(x.real, x.imag)
+    reference:
+      all: x
+      signed: -x if x < 0 else x
+      floating: 0 - x if x <= 0 else x
+      complex: hypot(mp.re(x), mp.im(x))
+    grad:
+      x: dout * sign(x)
+    ulp: {all: 0, complex: 4}
+    examples:
+      - {args: [[-1.5, 0.0, 2.0]], out: [1.5, 0.0, 2.0]}
+    operator: __abs__
+
+  sign:
+    doc: The sign as -1, 0 or 1, or a complex number scaled to modulus 1. NaN stays NaN.
+    group: Arithmetic
+    inputs: *values
+    dtypes: numeric
+    kernel:
+      c:
+        signed: (x > 0) - (x < 0)
+        unsigned: x != 0
+        floating: 'fabs(x) > 0 ? copysign((T)1, x) : fabs(x)'
+        complex: |
+          __auto_type a = creal(x);
+          __typeof__(a) b = cimag(x), one = 1, larger = fabs(a) > fabs(b) ? fabs(a) : fabs(b);
+          __typeof__(a) p = isinf(a) ? copysign(one, a) : a / larger;
+          __typeof__(a) q = isinf(b) ? copysign(one, b) : b / larger;
+          __typeof__(a) size = sqrt(p * p + q * q);
+          int zero = (a == 0) & (b == 0);
+          return ow_complex(zero ? 0 : p / size, zero ? 0 : q / size);
+      numpy:
+        numeric: np.sign(x)
+        complex: |
+          larger = np.maximum(abs(x.real), abs(x.imag))
+          p, q = (np.where(np.isinf(v), np.sign(v), v / larger) for v in (x.real, x.imag))
+          size = np.hypot(p, q)
+          z = np.array(p / size, x.dtype)
+          z.imag = q / size
+          return np.where(x == 0, 0, z)
+      torch: torch.where(torch.isnan(x), x, torch.sgn(x))
+    reference:
+      unsigned: 1 if x > 0 else x
+      numeric: 1 if x > 0 else -1 if x < 0 else abs(x)
+      complex: 0 if x == 0 else x / abs(x)
+    grad: zero
+    ulp: {numeric: 0, complex: 4}
+    examples:
+      - {args: [[-3.0, 0.0, 0.5]], out: [-1.0, 0.0, 1.0]}
+
+  square:
+    doc: Each element times itself.
+    group: Arithmetic
+    inputs: *values
+    dtypes: numeric
+    formula: x * x
+    grad:
+      x: 2 * (dout * x)
+    ulp:
+      integer: 0
+      floating: {value: 0.5, grad: 16}
+      complex: 4
+    examples:
+      - {args: [[-3, 4]], out: [9, 16]}
+
+  reciprocal:
+    doc: One divided by each element. Integers are divided as float64.
+    group: Arithmetic
+    inputs: *values
+    dtypes: *inexact
+    formula: 1 / x
+    grad:
+      x: -dout * out * out
+    ulp:
+      floating: {value: 0.5, grad: 16}
+      complex: 4
+    examples:
+      - {args: [[2.0, -4.0, 0.0]], out: [0.5, -0.25, .inf]}
+
+  maximum:
+    doc: |
+      The larger of two values.
+
+      A NaN on either side gives NaN, and -0 is below +0. Equal values share the gradient evenly.
+    group: Arithmetic
+    inputs: *operands
+    dtypes: &ordered [bool, integer, floating]
+    kernel:
+      c:
+        all: 'x1 > x2 ? x1 : x2'
+        floating: |
+          T tie = ow_from_bits(ow_to_bits(x1) & ow_to_bits(x2)), larger = x1 > x2 ? x1 : x2;
+          return x1 != x1 ? x1 : x1 == x2 ? tie : larger;
+      numpy:
+        all: np.maximum(x1, x2)
+        floating: np.where(x1 == x2, np.where(np.signbit(x1), x2, x1), np.maximum(x1, x2))
+    reference:
+      all: x1 if x1 > x2 else x2
+      floating: x1 if x1 > x2 or isnan(x1) or (x1 == x2 and signbit(x2)) else x2
+    grad:
+      x1: where(x1 < x2, 0, where(x1 == x2, 0.5 * dout, dout))
+      x2: where(x2 < x1, 0, where(x1 == x2, 0.5 * dout, dout))
+    ulp: &exact_value {value: 0, grad: 0.5}
+    examples:
+      - {args: [[1.0, 5.0, .nan], [3.0, 2.0, 0.0]], out: [3.0, 5.0, .nan]}
+    laws:
+      - maximum(x1, x2) == maximum(x2, x1)
+
+  minimum:
+    doc: |
+      The smaller of two values.
+
+      A NaN on either side gives NaN, and -0 is below +0. Equal values share the gradient evenly.
+    group: Arithmetic
+    inputs: *operands
+    dtypes: *ordered
+    kernel:
+      c:
+        all: 'x1 < x2 ? x1 : x2'
+        floating: |
+          T tie = ow_from_bits(ow_to_bits(x1) | ow_to_bits(x2)), smaller = x1 < x2 ? x1 : x2;
+          return x1 != x1 ? x1 : x1 == x2 ? tie : smaller;
+      numpy:
+        all: np.minimum(x1, x2)
+        floating: np.where(x1 == x2, np.where(np.signbit(x1), x1, x2), np.minimum(x1, x2))
+    reference:
+      all: x1 if x1 < x2 else x2
+      floating: x1 if x1 < x2 or isnan(x1) or (x1 == x2 and signbit(x1)) else x2
+    grad:
+      x1: where(x1 > x2, 0, where(x1 == x2, 0.5 * dout, dout))
+      x2: where(x2 > x1, 0, where(x1 == x2, 0.5 * dout, dout))
+    ulp: *exact_value
+    examples:
+      - {args: [[1.0, 5.0, .nan], [3.0, 2.0, 0.0]], out: [1.0, 2.0, .nan]}
+    laws:
+      - minimum(x1, x2) == minimum(x2, x1)
+
+  clip:
+    doc: |
+      Each element limited to the interval from `min` to `max`.
+
+      A NaN in any argument gives NaN, and where the bounds cross, `max` wins. The gradient goes to
+      `x` on the closed interval, and outside it to the bound that was taken.
+    group: Arithmetic
+    inputs:
+      x: Values to limit.
+      min: {doc: 'Lower bound, or None for no bound.', optional: true}
+      max: {doc: 'Upper bound, or None for no bound.', optional: true}
+    dtypes: *ordered
+    promote: ordered
+    formula: |
+      raised = x if min is None else where(min != min or x < min, min, x)
+      raised if max is None else where(max != max or raised > max, max, raised)
+    ulp: 0
+    examples:
+      - {args: [[-2, 1, 5], 0, 3], out: [0, 1, 3]}
+    aliases: [clamp]
+
+  # Comparison
+
+  equal:
+    doc: Whether two values are equal. NaN equals nothing, and -0 equals +0.
+    <<: &comparison
+      group: Comparison
+      inputs: *operands
+      promote: ordered
+      result: bool
+      ulp: 0
+    dtypes: all
+    kernel:
+      c: x1 == x2
+      numpy: np.equal(x1, x2)
+      torch: torch.eq(x1, x2)
+    reference: x1 == x2
+    examples:
+      - {args: [[1.0, 2.0, .nan], [1.0, 3.0, .nan]], out: [true, false, false]}
+    laws:
+      - equal(x1, x2) == equal(x2, x1)
+    operator: __eq__
+
+  not_equal:
+    doc: Whether two values differ. NaN differs from everything.
+    <<: *comparison
+    dtypes: all
+    kernel:
+      c: x1 != x2
+      numpy: np.not_equal(x1, x2)
+    reference: x1 != x2
+    examples:
+      - {args: [[1.0, 2.0, .nan], [1.0, 3.0, .nan]], out: [false, true, true]}
+    laws:
+      - not_equal(x1, x2) == logical_not(equal(x1, x2))
+    operator: __ne__
+
+  less:
+    doc: Whether the first value is below the second. It is false if either is NaN.
+    <<: *comparison
+    dtypes: *ordered
+    kernel:
+      c: x1 < x2
+      numpy: np.less(x1, x2)
+    reference: x1 < x2
+    examples:
+      - {args: [[1, 2, 3], 2], out: [true, false, false]}
+    laws:
+      - less(x1, x2) == greater(x2, x1)
+    operator: __lt__
+
+  less_equal:
+    doc: Whether the first value is at most the second. It is false if either is NaN.
+    <<: *comparison
+    dtypes: *ordered
+    kernel:
+      c: x1 <= x2
+      numpy: np.less_equal(x1, x2)
+    reference: x1 <= x2
+    examples:
+      - {args: [[1, 2, 3], 2], out: [true, true, false]}
+    laws:
+      - less_equal(x1, x2) == logical_or(less(x1, x2), equal(x1, x2))
+    operator: __le__
+
+  greater:
+    doc: Whether the first value is above the second. It is false if either is NaN.
+    <<: *comparison
+    dtypes: *ordered
+    kernel:
+      c: x1 > x2
+      numpy: np.greater(x1, x2)
+    reference: x1 > x2
+    examples:
+      - {args: [[1, 2, 3], 2], out: [false, false, true]}
+    operator: __gt__
+
+  greater_equal:
+    doc: Whether the first value is at least the second. It is false if either is NaN.
+    <<: *comparison
+    dtypes: *ordered
+    kernel:
+      c: x1 >= x2
+      numpy: np.greater_equal(x1, x2)
+    reference: x1 >= x2
+    examples:
+      - {args: [[1, 2, 3], 2], out: [false, true, true]}
+    laws:
+      - greater_equal(x1, x2) == less_equal(x2, x1)
+    operator: __ge__
+
+  # Logic
+
+  where:
+    doc: |
+      Elements of `x1` where a condition holds, and of `x2` elsewhere.
+
+      The side that is not chosen gets a gradient of 0, even if its own derivative is NaN there.
+    group: Logic
+    inputs:
+      condition: {doc: Which side to take., dtypes: bool}
+      x1: Values taken where the condition is true.
+      x2: Values taken where the condition is false.
+    dtypes: all
+    kernel:
+      c: 'condition ? x1 : x2'
+      numpy: np.where(condition, x1, x2)
+    reference: x1 if condition else x2
+    grad:
+      x1: where(condition, dout, 0)
+      x2: where(condition, 0, dout)
+    ulp: 0
+    examples:
+      - {args: [[true, false], [1, 2], [10, 20]], out: [1, 20]}
+    laws:
+      - where(condition, x1, x2) == where(logical_not(condition), x2, x1)
+
+  logical_and:
+    doc: Whether both values are true. Any number but zero counts as true.
+    <<: &connective
+      group: Logic
+      dtypes: all
+      result: bool
+      ulp: 0
+    inputs: *operands
+    kernel:
+      c: (x1 != 0) & (x2 != 0)
+      numpy: np.logical_and(x1, x2)
+    reference: x1 != 0 and x2 != 0
+    examples:
+      - {args: [[true, true, false], [true, false, false]], out: [true, false, false]}
+    laws:
+      - logical_not(logical_and(x1, x2)) == logical_or(logical_not(x1), logical_not(x2))
+
+  logical_or:
+    doc: Whether at least one of two values is true. Any number but zero counts as true.
+    <<: *connective
+    inputs: *operands
+    kernel:
+      c: (x1 != 0) | (x2 != 0)
+      numpy: np.logical_or(x1, x2)
+    reference: x1 != 0 or x2 != 0
+    examples:
+      - {args: [[true, true, false], [true, false, false]], out: [true, true, false]}
+
+  logical_xor:
+    doc: Whether exactly one of two values is true. Any number but zero counts as true.
+    <<: *connective
+    inputs: *operands
+    kernel:
+      c: (x1 != 0) ^ (x2 != 0)
+      numpy: np.logical_xor(x1, x2)
+    reference: (x1 != 0) != (x2 != 0)
+    examples:
+      - {args: [[true, true, false], [true, false, false]], out: [false, true, false]}
+
+  logical_not:
+    doc: Whether a value is false or zero.
+    <<: *connective
+    inputs: *values
+    kernel:
+      c: x == 0
+      numpy: np.logical_not(x)
+    reference: x == 0
+    examples:
+      - {args: [[true, false]], out: [false, true]}
+
+  # Bits
+
+  bitwise_and:
+    doc: The bits that are set in both values.
+    <<: &bitwise
+      group: Bits
+      dtypes: [bool, integer]
+      ulp: 0
+    inputs: *operands
+    kernel:
+      c: x1 & x2
+      numpy: np.bitwise_and(x1, x2)
+    reference: x1 & x2
+    examples:
+      - {args: [[12, -1], 10], out: [8, 10]}
+    laws:
+      - ~bitwise_and(x1, x2) == bitwise_or(~x1, ~x2)
+    operator: __and__
+
+  bitwise_or:
+    doc: The bits that are set in either value.
+    <<: *bitwise
+    inputs: *operands
+    kernel:
+      c: x1 | x2
+      numpy: np.bitwise_or(x1, x2)
+    reference: x1 | x2
+    examples:
+      - {args: [[12, 0], 10], out: [14, 10]}
+    operator: __or__
+
+  bitwise_xor:
+    doc: The bits in which two values differ.
+    <<: *bitwise
+    inputs: *operands
+    kernel:
+      c: x1 ^ x2
+      numpy: np.bitwise_xor(x1, x2)
+    reference: x1 ^ x2
+    examples:
+      - {args: [[12, 10], 10], out: [6, 0]}
+    laws:
+      - bitwise_xor(bitwise_xor(x1, x2), x2) == x1
+    operator: __xor__
+
+  bitwise_invert:
+    doc: Each value with every bit flipped. For booleans it is the logical not.
+    <<: *bitwise
+    inputs: *values
+    kernel:
+      c:
+        bool: x == 0
+        integer: ~x
+      numpy: np.invert(x)
+      torch: torch.bitwise_not(x)
+    reference: ~x
+    examples:
+      - {args: [[0, 5]], out: [-1, -6]}
+    laws:
+      - bitwise_invert(bitwise_invert(x)) == x
+    operator: __invert__
+
+  bitwise_left_shift:
+    doc: Bits moved to the left. A count that is negative, or the dtype's width or more, gives 0.
+    group: Bits
+    inputs: &shift
+      x1: Values to shift.
+      x2: Number of places.
+    dtypes: integer
+    kernel:
+      c: |
+        T last = 8 * sizeof(T) - 1, shifted = x1 << (x2 & last);
+        return x2 & ~last ? 0 : shifted;
+      numpy: np.left_shift(x1, x2)
+    reference: x1 << x2
+    ulp: 0
+    examples:
+      - {args: [[1, 3, 1], [4, 1, 64]], out: [16, 6, 0]}
+    aliases: [left_shift]
+    operator: __lshift__
+
+  bitwise_right_shift:
+    doc: |
+      Bits moved to the right, keeping the sign.
+
+      A count that is negative, or the dtype's width or more, gives 0, or -1 for a negative value.
+    group: Bits
+    inputs: *shift
+    dtypes: integer
+    kernel:
+      c:
+        signed: |
+          T last = 8 * sizeof(T) - 1;
+          return x1 >> (x2 & ~last ? last : x2);
+        unsigned: |
+          T last = 8 * sizeof(T) - 1, shifted = x1 >> (x2 & last);
+          return x2 > last ? 0 : shifted;
+      numpy: np.right_shift(x1, x2)
+    reference: x1 >> x2
+    ulp: 0
+    examples:
+      - {args: [[16, -7, -7], [2, 1, 64]], out: [4, -4, -1]}
+    aliases: [right_shift]
+    operator: __rshift__
+
+  # Rounding
+
+  floor:
+    doc: The largest whole number that is not above each element. The dtype is kept.
+    <<: &rounding
+      group: Rounding
+      inputs: *values
+      grad: zero
+      ulp: 0
+    dtypes: *ordered
+    kernel:
+      c: {all: x, floating: floor(x)}
+      numpy: {all: x.copy(), floating: np.floor(x)}
+    reference:
+      all: x
+      floating: copysign(mp.floor(x), x)
+    examples:
+      - {args: [[-1.5, 0.5, 2.0]], out: [-2.0, 0.0, 2.0]}
+    laws:
+      - floor(floor(x)) == floor(x)
+
+  ceil:
+    doc: The smallest whole number that is not below each element. The dtype is kept.
+    <<: *rounding
+    dtypes: *ordered
+    kernel:
+      c: {all: x, floating: ceil(x)}
+      numpy: {all: x.copy(), floating: np.ceil(x)}
+    reference:
+      all: x
+      floating: copysign(mp.ceil(x), x)
+    examples:
+      - {args: [[-1.5, 0.5, 2.0]], out: [-1.0, 1.0, 2.0]}
+    laws:
+      - ceil(ceil(x)) == ceil(x)
+
+  trunc:
+    doc: Each element without its fractional part. The dtype is kept.
+    <<: *rounding
+    dtypes: *ordered
+    kernel:
+      c: {all: x, floating: trunc(x)}
+      numpy: {all: x.copy(), floating: np.trunc(x)}
+    reference:
+      all: x
+      floating: ceil(x) if x < 0 else floor(x)
+    examples:
+      - {args: [[-1.7, 0.5, 2.9]], out: [-1.0, 0.0, 2.0]}
+
+  round:
+    doc: |
+      The nearest whole number, with halves going to the even one.
+
+      The dtype is kept, and the two parts of a complex number are rounded separately.
+    <<: *rounding
+    dtypes: all
+    kernel:
+      c:
+        all: x
+        floating: rint(x)
+        complex: ow_complex(rint(creal(x)), rint(cimag(x)))
+      numpy: {all: x.copy(), floating: np.rint(x), complex: np.rint(x)}
+    reference:
+      all: x
+      floating: copysign(mp.nint(x), x)
+      complex: mp.nint(x)
+    examples:
+      - {args: [[0.5, 1.5, 2.5, -2.6]], out: [0.0, 2.0, 2.0, -3.0]}
+
+  # Floating point
+
+  isnan:
+    doc: Whether a value, or either part of a complex one, is NaN.
+    <<: &classification
+      group: Floating point
+      inputs: *values
+      result: bool
+      ulp: 0
+    dtypes: all
+    kernel:
+      c:
+        all: '0'
+        floating: isnan(x)
+        complex: (isnan(creal(x)) != 0) | (isnan(cimag(x)) != 0)
+      numpy: np.isnan(x)
+    reference: x != x
+    examples:
+      - {args: [[1.0, .inf, .nan]], out: [false, false, true]}
+
+  isinf:
+    doc: Whether a value, or either part of a complex one, is infinite.
+    <<: *classification
+    dtypes: all
+    kernel:
+      c:
+        all: '0'
+        floating: isinf(x)
+        complex: (isinf(creal(x)) != 0) | (isinf(cimag(x)) != 0)
+      numpy: np.isinf(x)
+    reference: mp.isinf(x)
+    examples:
+      - {args: [[1.0, -.inf, .nan]], out: [false, true, false]}
+
+  isfinite:
+    doc: Whether a value is neither infinite nor NaN.
+    <<: *classification
+    dtypes: all
+    kernel:
+      c:
+        all: '1'
+        floating: isfinite(x)
+        complex: (isfinite(creal(x)) != 0) & (isfinite(cimag(x)) != 0)
+      numpy: np.isfinite(x)
+    reference: not (isinf(x) or isnan(x))
+    examples:
+      - {args: [[1.0, .inf, .nan]], out: [true, false, false]}
+
+  signbit:
+    doc: Whether the sign bit is set, as it is in negative numbers and in -0.
+    <<: *classification
+    kernel:
+      c: signbit(x)
+      numpy: np.signbit(x)
+    reference: x < 0 or 1 / x < 0
+    examples:
+      - {args: [[-2.0, -0.0, 0.0, 3.0]], out: [true, true, false, false]}
+
+  copysign:
+    doc: The magnitude of one value with the sign bit of another.
+    group: Floating point
+    inputs:
+      x1: Values that give the magnitude.
+      x2: Values that give the sign.
+    kernel:
+      c: copysign(x1, x2)
+      numpy: np.copysign(x1, x2)
+    reference: -abs(x1) if signbit(x2) else abs(x1)
+    grad:
+      x1: where(signbit(x2), -dout, dout) * sign(x1)
+      x2: zero
+    ulp: 0
+    examples:
+      - {args: [[1.0, -2.0], [-0.0, 5.0]], out: [-1.0, 2.0]}
+    laws:
+      - copysign(abs(x1), x1) == x1
+
+  nextafter:
+    doc: |
+      The neighbour of `x1` in its dtype, in the direction of `x2`.
+
+      Where the two are equal it is `x2`. The gradient treats the step as a constant.
+    group: Floating point
+    inputs:
+      x1: Starting points.
+      x2: Values to step toward.
+    kernel:
+      c:
+        floating: nextafter(x1, x2)
+        # The neighbour in float lies in the binade whose spacing the step has.
+        float16: |
+          T near = nextafter(x1, x2);
+          T step = fmax(ow_from_bits(ow_to_bits(near) & 0x7f800000u) * 0x1p-10f, 0x1p-24f);
+          T moved = isinf(x1) ? 65504 : x2 > x1 ? x1 + step : x1 - step;
+          return (x1 < x2) | (x1 > x2) ? copysign(moved, near) : near;
+      numpy:
+        floating: np.where(x1 == x2, x2, np.nextafter(x1, x2))
+        float16: np.where(x1 == x2, x2, np.nextafter(x1.astype(np.float16), x2.astype(np.float16)))
+    reference:
+      floating: &neighbour |
+        nudged = x1 + sign(x2 - x1) * abs(x1) * dtype_eps / 4
+        smallest_normal = 2 * (2 - dtype_eps) / dtype_max
+        binade = 2 ** mp.floor(mp.log(maximum(abs(nudged), smallest_normal)) / mp.log(2) + 1e-20)
+        moved = dtype_max if isinf(x1) else x1 + sign(x2 - x1) * binade * dtype_eps
+        x2 if x1 == x2 else nan if isnan(x1) or isnan(x2) else copysign(moved, x2 if x1 == 0 else x1)
+      float16: *neighbour
+    grad:
+      x1: dout
+      x2: zero
+    surrogate: true
+    ulp: 0
+    examples:
+      - {args: [[1.0, 0.0], [2.0, -1.0]], out: [1.0000000000000002, -5.0e-324]}
+
+  # Complex numbers
+
+  real:
+    doc: The real part. A real array is copied.
+    group: Complex numbers
+    inputs: *values
+    dtypes: all
+    result: real
+    kernel:
+      c: {all: x, complex: creal(x)}
+      numpy: x.real.copy()
+    reference: {all: x, complex: mp.re(x)}
+    grad:
+      x: dout
+    ulp: 0
+    examples:
+      - {args: [[1.5, -2.0]], out: [1.5, -2.0]}
+
+  imag:
+    doc: The imaginary part, which is 0 for a real array.
+    group: Complex numbers
+    inputs: *values
+    dtypes: all
+    result: real
+    kernel:
+      c: {all: '0', complex: cimag(x)}
+      numpy: x.imag.copy()
+      torch: torch.imag(x) if x.is_complex() else torch.zeros_like(x)
+    reference: {all: '0', complex: mp.im(x)}
+    grad: zero
+    ulp: 0
+    examples:
+      - {args: [[1.5, -2.0]], out: [0.0, 0.0]}
+
+  conj:
+    doc: The complex conjugate, whose imaginary part has the opposite sign. A real array is copied.
+    group: Complex numbers
+    inputs: *values
+    dtypes: all
+    kernel:
+      c: {all: x, complex: conj(x)}
+      numpy: {all: x.copy(), complex: np.conj(x)}
+      torch: torch.conj_physical(x)
+    reference: {all: x, complex: mp.conj(x)}
+    grad:
+      x: dout
+    ulp: 0
+    examples:
+      - {args: [[1.5, -2.0]], out: [1.5, -2.0]}
+    laws:
+      - conj(conj(x)) == x
+
+  # Powers and roots
+
+  pow:
+    doc: |
+      One array raised to the powers in another.
+
+      Integer powers wrap around, and a negative integer exponent of an integer is an error.
+      A complex power is `exp(x2 * log(x1))`, so its error grows with that exponent.
+    group: Powers and roots
+    inputs:
+      x1: Base.
+      x2: Exponent.
+    dtypes: numeric
+    requires: {signed: x2 >= 0}
+    kernel:
+      c:
+        integer: |
+          T power = 1, base = x1;
+          for (T n = x2; n > 0; n >>= 1, base *= base)
+              power *= n & 1 ? base : 1;
+          return power;
+        floating: pow(x1, x2)
+        # Small whole exponents are multiplied out, so that 1j ** 2 is exactly -1.
+        complex: |
+          double n = creal(x2);
+          if (cimag(x2) != 0 || !(fabs(n) < 100) || n != (int)n)
+              return x1 == 0 && n > 0 ? 0 : pow(x1, x2);
+          T power = 1, base = n < 0 ? 1 / x1 : x1;
+          for (int k = fabs(n); k > 0; k >>= 1, base *= base)
+              if (k & 1)
+                  power *= base;
+          return power;
+      numpy:
+        integer: np.power(x1, x2)
+        # NumPy takes a square root for a scalar 0.5, which is wrong at -0 and -inf.
+        floating: np.power(np.where((x2 == 0.5) & ((x1 == 0) | np.isinf(x1)), abs(x1), x1), x2)
+        complex: np.power(x1, x2, dtype=np.complex128)
+    reference: x1 ** x2
+    grad:
+      # x2 - 1 serves only where it is exact, for the power magnifies its rounding. A large power
+      # is taken in two halves, so that it does not underflow before x2 scales it.
+      x1: |
+        large = x2 > 16 or x2 < -16
+        exact = not large and (x2 >= 0.5 or x2 // 1 == x2)
+        direct = x2 != 0 and (exact or x1 == 0 or isinf(x1))
+        base = x1 if direct or not large else abs(x1)
+        power = base ** (x2 - 1 if direct else x2 / 2 if large else x2)
+        slope = x2 * power
+        divided = slope if x2 == 0 and not abs(x1) > 0 else slope / x1
+        dout * (slope if direct else divided * copysign(power, out) if large else divided)
+      x2: |
+        half = x1 ** (x2 / 2)
+        flat = (x1 == 0 and x2 >= 0) or (x1 == inf and x2 < 0)
+        where(flat, 0, dout * (half * log(x1) * half))
+    ulp:
+      integer: 0
+      floating: &usual {value: 4, grad: 16}
+      complex: 4 if x1 == 0 else 4 + 4 * abs(x2) * (1 + abs(log(x1)))
+    examples:
+      - {args: [[2, 3, 5], [10, 2, 0]], out: [1024, 9, 1]}
+      - {args: [[4.0, 9.0], -0.5], out: [0.5, 0.333333]}
+    aliases: [power]
+    operator: __pow__
+
+  sqrt:
+    doc: Square root. It is NaN for a negative real, and has its cut along the negative real axis.
+    group: Powers and roots
+    inputs: *values
+    dtypes: *inexact
+    kernel:
+      c: sqrt(x)
+      numpy: np.sqrt(x)
+    reference: x if x == 0 else mp.sqrt(x)
+    grad:
+      x: 0.5 * dout / out
+    ulp:
+      floating: {value: 0.5, grad: 16}
+      complex: 4
+    examples:
+      - {args: [[4.0, 2.0, -1.0]], out: [2.0, 1.414214, .nan]}
+
+  rsqrt:
+    doc: One divided by the square root.
+    group: Powers and roots
+    inputs: *values
+    dtypes: *inexact
+    formula: 1 / sqrt(x)
+    grad:
+      x: dout * (-0.5 * out * out * out)
+    ulp: *usual
+    examples:
+      - {args: [[4.0, 0.0]], out: [0.5, .inf]}
+
+  cbrt:
+    doc: Real cube root, which is negative for a negative number.
+    group: Powers and roots
+    inputs: *values
+    kernel:
+      c: cbrt(x)
+      numpy: np.cbrt(x)
+      torch: torch.copysign(torch.abs(x) ** (1 / 3), x)
+    reference: copysign(mp.cbrt(abs(x)), x)
+    grad:
+      x: dout / (3 * out * out)
+    ulp: *usual
+    examples:
+      - {args: [[27.0, -8.0]], out: [3.0, -2.0]}
+    laws:
+      - cbrt(-x) == -cbrt(x)
+
+  hypot:
+    doc: |
+      Length of the vector `(x1, x2)`, with no overflow or underflow on the way.
+
+      It is infinite if either side is, even if the other is NaN. The gradient at the origin is 0.
+    group: Powers and roots
+    inputs: &sides
+      x1: First coordinate.
+      x2: Second coordinate.
+    kernel:
+      c: hypot(x1, x2)
+      numpy: np.hypot(x1, x2)
+    reference: inf if isinf(x1) or isinf(x2) else mp.sqrt(x1 * x1 + x2 * x2)
+    grad:
+      x1: dout * _over_norm(x1, x2)
+      x2: dout * _over_norm(x2, x1)
+    ulp: *usual
+    examples:
+      - {args: [[3.0, 5.0], [4.0, 12.0]], out: [5.0, 13.0]}
+    laws:
+      - hypot(x1, x2) == hypot(x2, x1)
+
+  _norm_scale:
+    doc: A power of two that keeps a vector's squared length in range, or 0 if it is infinite.
+    inputs: *sides
+    formula:
+      floating: |
+        m = where(abs(x1) > abs(x2), abs(x1), abs(x2))
+        where(m == inf, 0, where(m > 2.0 ** 63, 2.0 ** -65, where(m < 2.0 ** -58, 2.0 ** 88, sign(m))))
+      float64: |
+        m = where(abs(x1) > abs(x2), abs(x1), abs(x2))
+        where(m == inf, 0, where(m > 2.0 ** 511, 2.0 ** -513, where(m < 2.0 ** -480, 2.0 ** 600, sign(m))))
+    grad: zero
+    ulp: 0
+
+  _over_norm:
+    doc: The first coordinate of a vector divided by its length, or 0 at the origin.
+    inputs: *sides
+    formula: |
+      scale = _norm_scale(x1, x2)
+      a = where(isinf(x1), sign(x1), x1 * scale)
+      b = where(isinf(x2), sign(x2), x2 * scale)
+      squared = a * a + b * b
+      where(squared == 0, 0, a / sqrt(squared))
+    grad:
+      x1: dout * (_over_norm(x2, x1) * _over_squared_norm(x2, x1))
+      # The smaller coordinate goes over the squared length, where it is the later to underflow.
+      x2: |
+        smaller = where(abs(x1) < abs(x2), x1, x2)
+        larger = where(abs(x1) < abs(x2), x2, x1)
+        -dout * (_over_norm(larger, smaller) * _over_squared_norm(smaller, larger))
+    ulp: *usual
+
+  _over_squared_norm:
+    doc: The first coordinate of a vector divided by its squared length, or 0 at the origin.
+    inputs: *sides
+    formula: |
+      scale = _norm_scale(x1, x2)
+      a = where(isinf(x1), sign(x1), x1 * scale)
+      b = where(isinf(x2), sign(x2), x2 * scale)
+      squared = a * a + b * b
+      where(squared == 0, 0, a / squared * scale)
+
+  # Exponentials and logarithms
+
+  exp:
+    doc: The exponential function, e to the power of each element.
+    <<: &exponential
+      group: Exponentials and logarithms
+      inputs: *values
+      dtypes: *inexact
+    kernel:
+      c: exp(x)
+      # NumPy's float32 loops leave too little of the bound to the formulas that call them.
+      numpy:
+        floating: np.exp(x, dtype=np.float64)
+        complex: np.exp(x)
+    reference: mp.exp(x)
+    grad:
+      x: dout * out
+    ulp: *usual
+    examples:
+      - {args: [[0.0, 1.0, -.inf]], out: [1.0, 2.718282, 0.0]}
+
+  exp2:
+    doc: Two to the power of each element. For complex input the error grows with the modulus.
+    <<: *exponential
+    kernel:
+      c:
+        floating: exp2(x)
+        complex: exp((T)ow_complex(creal(x) * 0.6931471805599453, cimag(x) * 0.6931471805599453))
+      numpy: np.exp2(x)
+    reference: 2 ** x
+    grad:
+      x: dout * (LN2 * out)
+    ulp:
+      floating: *usual
+      complex: 4 + 2 * abs(x)
+    examples:
+      - {args: [[3.0, -1.0, 0.5]], out: [8.0, 0.5, 1.414214]}
+
+  expm1:
+    doc: The exponential minus one, accurate near 0.
+    <<: *exponential
+    kernel:
+      c:
+        floating: expm1(x)
+        # Adding 0 turns a real part of -0 into the +0 that the Array API standard asks for.
+        complex: |
+          double a = creal(x), b = cimag(x);
+          if (!(fabs(a) < 1 && isfinite(b)))
+              return exp(x) - 1;
+          double half = sin(b / 2);
+          return ow_complex(expm1(a) * cos(b) - 2 * half * half + 0, exp(a) * sin(b));
+      numpy:
+        floating: np.expm1(x, dtype=np.float64)
+        complex: |
+          a, b = x.real.astype(np.float64), x.imag.astype(np.float64)
+          z = np.array(np.expm1(a) * np.cos(b) - 2 * np.sin(b / 2) ** 2 + 0, np.complex128)
+          z.imag = np.exp(a) * np.sin(b)
+          return np.where((abs(a) < 1) & np.isfinite(b), z, np.exp(x) - 1)
+    reference: x if x == 0 else mp.expm1(x)
+    grad:
+      x: dout * exp(x)
+    ulp: *usual
+    examples:
+      - {args: [[1.0e-10, 1.0]], out: [1.00000000005e-10, 1.718282]}
+
+  log:
+    doc: |
+      Natural logarithm.
+
+      It is `-inf` at 0 and NaN for a negative real. Its cut lies along the negative real axis.
+    <<: *exponential
+    kernel:
+      c: log(x)
+      numpy:
+        floating: np.log(x, dtype=np.float64)
+        complex: np.log(x)
+    reference: mp.log(x)
+    grad:
+      x: dout / x
+    ulp: *usual
+    examples:
+      - {args: [[1.0, 10.0, 0.0]], out: [0.0, 2.302585, -.inf]}
+
+  log1p:
+    doc: Natural logarithm of one plus each element, accurate near 0.
+    <<: *exponential
+    kernel:
+      c:
+        floating: log1p(x)
+        complex: |
+          double a = creal(x), b = cimag(x);
+          if (!(fabs(a) < 0.5 && fabs(b) < 0.5))
+              return log(1 + x);
+          return ow_complex(log1p(2 * a + (a * a + b * b)) / 2, atan2(b, 1 + a));
+      numpy:
+        floating: np.log1p(x, dtype=np.float64)
+        complex: |
+          a, b = x.real.astype(np.float64), x.imag.astype(np.float64)
+          z = np.array(1 + a, np.complex128)
+          z.imag = b
+          np.log(z, out=z)
+          near = (abs(a) < 0.5) & (abs(b) < 0.5)
+          z.real = np.where(near, np.log1p(2 * a + (a * a + b * b)) / 2, z.real)
+          return z
+    reference: x if x == 0 else mp.log1p(x)
+    grad:
+      x: dout / (1 + x)
+    ulp: *usual
+    examples:
+      - {args: [[1.0e-10, 1.0, -1.0]], out: [9.9999999995e-11, 0.693147, -.inf]}
+
+  log2:
+    doc: Logarithm to base 2.
+    <<: *exponential
+    kernel:
+      c:
+        floating: log2(x)
+        complex: |
+          T z = log(x);
+          return ow_complex(creal(z) * 1.4426950408889634, cimag(z) * 1.4426950408889634);
+      numpy: np.log2(x)
+    reference: mp.log(x) / mp.log(2)
+    grad:
+      x: dout * LOG2_E / x
+    ulp: *usual
+    examples:
+      - {args: [[8.0, 0.5, 10.0]], out: [3.0, -1.0, 3.321928]}
+
+  log10:
+    doc: Logarithm to base 10.
+    <<: *exponential
+    kernel:
+      c:
+        floating: log10(x)
+        complex: |
+          T z = log(x);
+          return ow_complex(creal(z) * 0.4342944819032518, cimag(z) * 0.4342944819032518);
+      numpy: np.log10(x)
+    reference: mp.log(x) / mp.log(10)
+    grad:
+      x: dout * LOG10_E / x
+    ulp: *usual
+    examples:
+      - {args: [[1000.0, 2.0]], out: [3.0, 0.30103]}
+
+  logaddexp:
+    doc: |
+      Logarithm of the sum of two exponentials, with no overflow on the way.
+
+      The term added to the larger input can cancel it, and carries the rounding of `x1 - x2`, so
+      the error is bounded relative to that term too. Where both inputs are `-inf` the gradient is 0.
+    group: Exponentials and logarithms
+    inputs: *operands
+    formula: |
+      gap = where(x1 == x2 and isinf(x1), 0, x1 - x2)
+      larger = where(gap > 0, x1, x2)
+      larger + log1p(exp(-abs(gap)))
+    reference: |
+      high = maximum(x1, x2)
+      low = minimum(x1, x2)
+      high if isinf(high) else high + mp.log1p(mp.exp(low - high))
+    grad:
+      x1: where(larger == -inf, 0, dout * sigmoid(gap))
+      x2: where(larger == -inf, 0, dout * sigmoid(-gap))
+    ulp:
+      value: 4
+      grad: 16
+      floor: (1 + abs(x1 - x2)) * exp(-abs(x1 - x2)) if abs(x1 - x2) < 1000 else 0
+    examples:
+      - {args: [[0.0, 1000.0], [0.0, 1000.0]], out: [0.693147, 1000.693147]}
+    laws:
+      - logaddexp(x1, x2) == logaddexp(x2, x1)
+    aliases: [log_add_exp]
+
+  xlogy:
+    doc: The product `x * log(y)`, taken as 0 where `x` is 0 and `y` is not NaN.
+    group: Exponentials and logarithms
+    inputs:
+      x: Factor.
+      y: Argument of the logarithm.
+    formula: where(x == 0 and y == y, 0, x * log(y))
+    grad:
+      x: where(x == 0 and y <= 0, 0, dout * log(y))
+      y: where(x == 0 and y == 0, 0, dout * (x / y))
+    ulp: *usual
+    examples:
+      - {args: [[0.0, 2.0], [0.0, 10.0]], out: [0.0, 4.60517]}
+
+  xlog1py:
+    doc: The product `x * log1p(y)`, taken as 0 where `x` is 0 and `y` is not NaN.
+    group: Exponentials and logarithms
+    inputs:
+      x: Factor.
+      y: One less than the argument of the logarithm.
+    formula: where(x == 0 and y == y, 0, x * log1p(y))
+    grad:
+      x: where(x == 0 and y <= -1, 0, dout * log1p(y))
+      y: where(x == 0 and y == -1, 0, dout * (x / (1 + y)))
+    ulp: *usual
+    examples:
+      - {args: [[0.0, 2.0], [-1.0, 9.0]], out: [0.0, 4.60517]}
+
+  # Trigonometry
+
+  sin:
+    doc: Sine of an angle.
+    <<: &trigonometric
+      group: Trigonometry
+      dtypes: *inexact
+      ulp: *usual
+    inputs: &angle
+      x: Angle in radians.
+    kernel:
+      c: sin(x)
+      numpy: np.sin(x)
+    reference: mp.sin(x)
+    grad:
+      x: dout * cos(x)
+    examples:
+      - {args: [[0.0, 1.0]], out: [0.0, 0.841471]}
+    laws:
+      - sin(-x) == -sin(x)
+
+  cos:
+    doc: Cosine of an angle.
+    <<: *trigonometric
+    inputs: *angle
+    kernel:
+      c: cos(x)
+      numpy: np.cos(x)
+    reference: mp.cos(x)
+    grad:
+      x: -dout * sin(x)
+    examples:
+      - {args: [[0.0, 1.0]], out: [1.0, 0.540302]}
+    laws:
+      - cos(-x) == cos(x)
+
+  tan:
+    doc: Tangent of an angle.
+    <<: *trigonometric
+    inputs: *angle
+    kernel:
+      c: tan(x)
+      numpy: np.tan(x)
+    reference: mp.tan(x)
+    grad:
+      x: dout * (1 + out * out)
+    examples:
+      - {args: [[0.0, 1.0]], out: [0.0, 1.557408]}
+    laws:
+      - tan(-x) == -tan(x)
+
+  asin:
+    doc: Inverse sine, from -pi/2 to pi/2. It is NaN for a real outside [-1, 1].
+    <<: *trigonometric
+    inputs: *values
+    kernel:
+      c: asin(x)
+      numpy: np.arcsin(x)
+    reference: mp.asin(x)
+    grad:
+      x: dout / sqrt(_one_minus_square(x))
+    examples:
+      - {args: [[0.5, 1.0]], out: [0.523599, 1.570796]}
+    laws:
+      - asin(-x) == -asin(x)
+
+  acos:
+    doc: Inverse cosine, from 0 to pi. It is NaN for a real outside [-1, 1].
+    <<: *trigonometric
+    inputs: *values
+    kernel:
+      c: acos(x)
+      numpy: np.arccos(x)
+    reference: mp.acos(x)
+    grad:
+      x: -dout / sqrt(_one_minus_square(x))
+    examples:
+      - {args: [[1.0, -1.0]], out: [0.0, 3.141593]}
+
+  atan:
+    doc: Inverse tangent, from -pi/2 to pi/2.
+    <<: *trigonometric
+    inputs: *values
+    kernel:
+      c: atan(x)
+      numpy: np.arctan(x)
+    reference: mp.atan(x)
+    grad:
+      x: |
+        large = abs(x) > 1e9
+        r = 1 / where(large, x, 1 + x * x)
+        dout * where(large, r * r, r)
+    examples:
+      - {args: [[1.0, .inf]], out: [0.785398, 1.570796]}
+    laws:
+      - atan(-x) == -atan(x)
+
+  atan2:
+    doc: |
+      Angle of the point `(x2, x1)` from the positive first axis, from -pi to pi.
+
+      The signs of zeros choose the quadrant. The gradient at the origin is 0.
+    group: Trigonometry
+    inputs:
+      x1: Vertical coordinate.
+      x2: Horizontal coordinate.
+    kernel:
+      c: atan2(x1, x2)
+      numpy: np.arctan2(x1, x2)
+    reference: |
+      slope = x1 if x1 == 0 and x2 == 0 else sign(x1) if isinf(x1) and isinf(x2) else x1 / abs(x2)
+      angle = copysign(mp.atan(slope), x1)
+      copysign(mp.acos(-1), x1) - angle if signbit(x2) else angle
+    grad:
+      x1: dout * _over_squared_norm(x2, x1)
+      x2: -dout * _over_squared_norm(x1, x2)
+    ulp: *usual
+    examples:
+      - {args: [[1.0, 0.0], [1.0, -1.0]], out: [0.785398, 3.141593]}
+    laws:
+      - atan2(-x1, x2) == -atan2(x1, x2)
+
+  _one_minus_square:
+    doc: One minus the square, with no cancellation near 1, nor in its gradient near 0.
+    inputs: *values
+    formula: (1 - x) * (1 + x)
+    grad:
+      x: -2 * (dout * x)
+    ulp: *usual
+
+  # Hyperbolic functions
+
+  sinh:
+    doc: Hyperbolic sine.
+    <<: &hyperbolic
+      group: Hyperbolic functions
+      inputs: *values
+      dtypes: *inexact
+      ulp: *usual
+    kernel:
+      c: sinh(x)
+      numpy: np.sinh(x)
+    reference: mp.sinh(x)
+    grad:
+      x: dout * cosh(x)
+    examples:
+      - {args: [[0.0, 1.0]], out: [0.0, 1.175201]}
+    laws:
+      - sinh(-x) == -sinh(x)
+
+  cosh:
+    doc: Hyperbolic cosine.
+    <<: *hyperbolic
+    kernel:
+      c: cosh(x)
+      numpy: np.cosh(x)
+    reference: mp.cosh(x)
+    grad:
+      x: dout * sinh(x)
+    examples:
+      - {args: [[0.0, 1.0]], out: [1.0, 1.543081]}
+    laws:
+      - cosh(-x) == cosh(x)
+
+  tanh:
+    doc: Hyperbolic tangent.
+    <<: *hyperbolic
+    kernel:
+      # At an infinite real part, the Array API standard gives the zero the sign of the imaginary
+      # part, and C gives it the sign of that part's doubled sine.
+      c:
+        floating: tanh(x)
+        complex: |
+          T z = tanh(x);
+          return isinf(creal(x)) ? ow_complex(creal(z), copysign(cimag(z), cimag(x))) : z;
+      numpy:
+        floating: np.tanh(x)
+        complex: |
+          z = np.array(np.tanh(x))
+          z.imag = np.where(np.isinf(x.real), np.copysign(z.imag, x.imag), z.imag)
+          return z
+    reference: mp.tanh(x)
+    grad:
+      # 1 - out * out would cancel to 0 in the tails.
+      x: dout * (4 * _sigmoid_slope(2 * x))
+    examples:
+      - {args: [[0.5, -.inf]], out: [0.462117, -1.0]}
+    laws:
+      - tanh(-x) == -tanh(x)
+
+  asinh:
+    doc: Inverse hyperbolic sine.
+    <<: *hyperbolic
+    kernel:
+      c: asinh(x)
+      numpy: np.arcsinh(x)
+    reference: mp.asinh(x)
+    grad:
+      x: dout / where(abs(x) > 1e9, abs(x), sqrt(1 + x * x))
+    examples:
+      - {args: [[0.0, 1.0]], out: [0.0, 0.881374]}
+    laws:
+      - asinh(-x) == -asinh(x)
+
+  acosh:
+    doc: Inverse hyperbolic cosine. It is NaN for a real below 1.
+    <<: *hyperbolic
+    kernel:
+      c: acosh(x)
+      numpy: np.arccosh(x)
+    reference: mp.acosh(x)
+    grad:
+      x: dout / where(x > 1e9, x, sqrt((x - 1) * (x + 1)))
+    examples:
+      - {args: [[1.0, 2.0]], out: [0.0, 1.316958]}
+
+  atanh:
+    doc: Inverse hyperbolic tangent. It is infinite at -1 and 1, and NaN for a real beyond them.
+    <<: *hyperbolic
+    kernel:
+      c: atanh(x)
+      numpy: np.arctanh(x)
+    reference: mp.atanh(x)
+    grad:
+      x: dout / _one_minus_square(x)
+    examples:
+      - {args: [[0.5, 1.0]], out: [0.549306, .inf]}
+    laws:
+      - atanh(-x) == -atanh(x)
+
+  # Activations
+
+  relu:
+    doc: Each element, or 0 where it is negative. NaN stays NaN, and the gradient at 0 is 0.
+    group: Activations
+    inputs: *values
+    dtypes: *real
+    formula: where(x <= 0, 0, x)
+    grad:
+      x: where(out <= 0, 0, dout)
+    ulp: 0
+    examples:
+      - {args: [[-1.0, 0.0, 2.0]], out: [0.0, 0.0, 2.0]}
+    laws:
+      - relu(relu(x)) == relu(x)
+
+  leaky_relu:
+    doc: Each element, scaled down where it is negative. The gradient at 0 is `negative_slope`.
+    group: Activations
+    inputs: *values
+    params:
+      negative_slope: {type: float, default: 0.01, doc: Factor for negative values.}
+    formula: where(x > 0, x, negative_slope * x)
+    grad:
+      x: where(x > 0, dout, negative_slope * dout)
+    ulp: 2
+    examples:
+      - {args: [[-2.0, 3.0]], out: [-0.02, 3.0]}
+      - {args: [[-2.0, 3.0]], params: {negative_slope: 0.25}, out: [-0.5, 3.0]}
+
+  elu:
+    doc: Exponential linear unit, which is `x` above 0 and `alpha * expm1(x)` elsewhere.
+    group: Activations
+    inputs: *values
+    params:
+      alpha: {type: float, default: 1.0, doc: How far below 0 the result levels off.}
+    formula: where(x > 0, x, alpha * expm1(x))
+    grad:
+      x: where(x > 0, dout, dout * (alpha * exp(x)))
+    ulp: *usual
+    examples:
+      - {args: [[-1.0, 2.0]], out: [-0.632121, 2.0]}
+
+  sigmoid:
+    doc: The logistic function `1 / (1 + exp(-x))`, accurate in both tails.
+    group: Activations
+    inputs: *values
+    formula: |
+      t = exp(-abs(x))
+      where(x < 0, t, 1) / (1 + t)
+    reference: 1 / (1 + mp.exp(-x))
+    grad:
+      x: dout * _sigmoid_slope(x)
+    ulp: *usual
+    examples:
+      - {args: [[0.0, 2.0, -50.0]], out: [0.5, 0.880797, 1.92875e-22]}
+
+  _sigmoid_slope:
+    doc: Derivative of the logistic function.
+    inputs: *values
+    formula: |
+      t = exp(-abs(x))
+      t / (1 + t * (2 + t))
+    reference: 0.25 / mp.cosh(x / 2) ** 2
+    grad:
+      x: -dout * (out * tanh(x / 2))
+    ulp: *usual
+
+  log_sigmoid:
+    doc: Logarithm of the logistic function, accurate in both tails.
+    group: Activations
+    inputs: *values
+    formula: -(relu(-x) + log1p(exp(-abs(x))))
+    reference: -mp.log1p(mp.exp(-x))
+    grad:
+      x: dout * sigmoid(-x)
+    ulp: *usual
+    examples:
+      - {args: [[0.0, -1000.0, 50.0]], out: [-0.693147, -1000.0, -1.92875e-22]}
+
+  softplus:
+    doc: |
+      A smooth `relu`, `log1p(exp(beta * x)) / beta`.
+
+      Unless `beta` is 1, `beta * x` is rounded, and in the lower tail the error grows with it.
+    group: Activations
+    inputs: *values
+    params:
+      beta: {type: float, default: 1.0, doc: Sharpness of the bend.}
+      threshold: {type: float, default: 20.0, doc: 'Where `beta * x` is above this, the result is `x`.'}
+    requires: beta != 0
+    formula: |
+      z = beta * x
+      where(z > threshold, x, (relu(z) + log1p(exp(-abs(z)))) * (1 / beta))
+    reference: x if beta * x > threshold else mp.log1p(mp.exp(beta * x)) / beta
+    grad:
+      x: where(z > threshold, dout, dout * sigmoid(z))
+    ulp:
+      value: 4 if beta == 1 else 8 + 2 * clip(-beta * x, 0, 750)
+      grad: 16 if beta == 1 else 16 + 2 * clip(-beta * x, 0, 750)
+    examples:
+      - {args: [[0.0, 1.0, 30.0]], out: [0.693147, 1.313262, 30.0]}
+      - {args: [0.0], params: {beta: 2.0}, out: 0.346574}
+
+  silu:
+    doc: |
+      Sigmoid linear unit, `x * sigmoid(x)`, also known as swish.
+
+      The gradient crosses 0 near -1.28, and around there its bound is absolute.
+    group: Activations
+    inputs: *values
+    # Far out, the exponential is scaled up so that it does not underflow before x multiplies it.
+    # The gradient differentiates these steps again, so they avoid the kink of abs.
+    formula: |
+      far = x < -80
+      w = exp(where(x < 0, where(far, x + 64, x), -x))
+      t = where(far, 0, w)
+      bounded = clip(x, -1000, 1000)
+      y = where(x < 0, bounded * w, x) / (1 + t)
+      where(far, y * EXP_MINUS_64, y)
+    reference: -0.0 if x == -inf else x / (1 + mp.exp(-x))
+    grad:
+      x: |
+        slope = where(x < 0, w * (1 + bounded + t), 1 + (1 + bounded) * t) / (1 + t * (2 + t))
+        dout * where(far, slope * EXP_MINUS_64, slope)
+    ulp:
+      value: 4
+      grad: 16
+      floor: 0.125 if -2 < x < -0.75 else 0
+    examples:
+      - {args: [[-1.0, 0.0, 2.0]], out: [-0.268941, 0.0, 1.761594]}
+
+  gelu:
+    doc: |
+      Gaussian error linear unit, `x` times the standard normal distribution function of `x`.
+
+      The lower tail magnifies the rounding of its argument, so the bound grows there. The gradient
+      crosses 0 near -0.75, and around there its bound is absolute.
+    group: Activations
+    inputs: *values
+    params:
+      approximate:
+        type: [none, tanh]
+        default: none
+        doc: With `tanh`, the distribution function is replaced by the tanh of a cubic.
+    formula: |
+      bounded = clip(x, -40, 40)
+      cubic = bounded * (1.5957691216057308 + 0.07135481627260025 * (bounded * bounded))
+      weight = sigmoid(cubic) if approximate == "tanh" else 0.5 * erfc(-SQRT_HALF * x)
+      where(x < 0, bounded, x) * weight
+    reference: |
+      cubic = mp.sqrt(8 / mp.acos(-1)) * (x + 44715 * x ** 3 / 1000000)
+      weight = 1 / (1 + mp.exp(-cubic)) if approximate == "tanh" else erfc(-x / mp.sqrt(2)) / 2
+      -0.0 if x == -inf else x * weight
+    grad:
+      x: |
+        logistic = _sigmoid_slope(cubic) * (1.5957691216057308 + 0.21406444881780073 * (bounded * bounded))
+        normal = 0.3989422804014327 * exp(-0.5 * (bounded * bounded))
+        dout * (weight + bounded * (logistic if approximate == "tanh" else normal))
+    ulp:
+      value: |
+        depth = clip(-x, 0, 40)
+        4 + 6 * depth + (0.4 * depth ** 3 if approximate == "tanh" else 2 * depth ** 2)
+      grad: |
+        depth = clip(-x, 0, 40)
+        16 + 6 * depth + (0.4 * depth ** 3 if approximate == "tanh" else 2 * depth ** 2)
+      floor: 0.125 if -1.25 < x < -0.4 else 0
+    examples:
+      - {args: [[-1.0, 0.0, 1.0]], out: [-0.158655, 0.0, 0.841345]}
+      - {args: [1.0], params: {approximate: tanh}, out: 0.841192}
+
+  mish:
+    doc: |
+      The activation `x * tanh(softplus(x))`.
+
+      The gradient crosses 0 near -1.19, and around there its bound is absolute.
+    group: Activations
+    inputs: *values
+    # tanh(softplus(x)) is rational in exp(x), and in exp(-x). The tail is scaled as in silu.
+    formula: |
+      far = x < -80
+      w = exp(where(x < 0, where(far, x + 64, x), -x))
+      t = where(far, 0, w)
+      bounded = clip(x, -1000, 1000)
+      divisor = where(x < 0, 2 + t * (2 + t), 1 + 2 * t * (1 + t))
+      shortfall = where(x < 0, t + t * t, 2 * t * t) / divisor
+      lead = where(x < 0, bounded * w, x)
+      y = lead - where(x < 0, lead, bounded) * shortfall
+      where(far, y * EXP_MINUS_64, y)
+    reference: -0.0 if x == -inf else x * mp.tanh(mp.log1p(mp.exp(x)))
+    grad:
+      x: |
+        part = (4 * bounded * (1 + t) + where(x < 0, 2 + t, -2) * divisor) / (divisor * divisor)
+        slope = where(x < 0, w * part, 1 + t * t * part)
+        dout * where(far, slope * EXP_MINUS_64, slope)
+    ulp:
+      value: 4
+      grad: 16
+      floor: 0.125 if -2 < x < -0.6 else 0
+    examples:
+      - {args: [[-1.0, 0.0, 2.0]], out: [-0.303401, 0.0, 1.943959]}
+
+  # Special functions
+
+  logit:
+    doc: Log-odds `log(x / (1 - x))`, the inverse of `sigmoid`. It is NaN outside [0, 1].
+    group: Special functions
+    inputs:
+      x: Probabilities.
+    params:
+      eps:
+        type: float
+        default: null
+        doc: If given, `x` is first limited to the interval from `eps` to `1 - eps`.
+    requires: eps is None or 0 <= eps <= 0.5
+    # log1p keeps the digits near one half. Tiny probabilities are scaled to keep the odds finite.
+    formula: |
+      tail = where(x < 0.5, x, 1 - x)
+      p = tail if eps is None else where(tail < eps, eps, tail)
+      tiny = 0 <= p < 1e-37
+      y = log1p((1 - 2 * p) / where(tiny, abs(p) * 2.0 ** 54, p))
+      size = where(tiny, y + 54 * LN2, y)
+      where(x < 0.5, -size, size)
+    reference: |
+      p = x if eps is None else eps if x < eps else x
+      q = 1 - x if eps is None else eps if 1 - x < eps else 1 - x
+      mp.log(p if p <= q else 1 - q) - mp.log(q if q <= p else 1 - p)
+    grad:
+      x: |
+        slope = dout / (x * (1 - x))
+        slope if eps is None else where(tail < eps, 0, slope)
+    ulp: *usual
+    examples:
+      - {args: [[0.5, 0.75, 0.0]], out: [0.0, 1.098612, -.inf]}
+      - {args: [[0.0, 1.0]], params: {eps: 0.25}, out: [-1.098612, 1.098612]}
+
+  erf:
+    doc: The error function.
+    group: Special functions
+    inputs: *values
+    kernel:
+      c: erf(x)
+      numpy: np.vectorize(math.erf, otypes=[np.float64])(x)
+      imports: [math]
+      jax: jax.lax.erf(x)
+    reference: mp.erf(x)
+    grad:
+      x: dout * (TWO_OVER_SQRT_PI * _gaussian(x))
+    ulp: *usual
+    examples:
+      - {args: [[0.0, 1.0, .inf]], out: [0.0, 0.842701, 1.0]}
+    laws:
+      - erf(-x) == -erf(x)
+
+  erfc:
+    doc: One minus the error function, accurate where that is tiny.
+    group: Special functions
+    inputs: *values
+    kernel:
+      c: erfc(x)
+      numpy: np.vectorize(math.erfc, otypes=[np.float64])(x)
+      imports: [math]
+      jax: jax.lax.erfc(x)
+    reference: mp.erfc(x)
+    grad:
+      x: dout * (-TWO_OVER_SQRT_PI * _gaussian(x))
+    ulp: *usual
+    examples:
+      - {args: [[0.0, 10.0]], out: [1.0, 2.088488e-45]}
+
+  _gaussian:
+    doc: |
+      The function `exp(-x * x)`, corrected for the rounding of the square.
+
+      The gradient scales the result by `2 * x`, and with it the rounding of a subnormal one.
+    inputs: *values
+    formula: |
+      bounded = clip(x, -30, 30)
+      squared = bounded * bounded
+      head = round(bounded * 256) * (1 / 256)
+      lost = (head * head - squared) + (bounded - head) * (bounded + head)
+      y = exp(-squared)
+      y - y * lost
+    reference: mp.exp(-x * x)
+    grad:
+      x: dout * (-2 * bounded * out)
+    ulp:
+      value: 4
+      grad: 16 + 2 * minimum(abs(x), 30)
