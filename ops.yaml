@@ -84,6 +84,24 @@ ops:
       - multiply(x1, x2) == multiply(x2, x1)
     operator: __mul__
 
+  _multiply_add:
+    doc: A step of `polyval`, `x1 * x2 + x3`, rounded once where the processor can do that.
+    inputs:
+      x1: First factor.
+      x2: Second factor.
+      x3: Term to add.
+    dtypes: numeric
+    kernel:
+      c: {numeric: x1 * x2 + x3, floating: 'ow_muladd(x1, x2, x3)'}
+      numpy: x1 * x2 + x3
+      torch: x1 * x2 + x3
+      jax: x1 * x2 + x3
+    reference: x1 * x2 + x3
+    grad:
+      x1: dout * x2
+      x2: dout * x1
+      x3: dout
+
   divide:
     doc: Quotient of two arrays. Integers are divided as float64.
     group: Arithmetic
@@ -915,7 +933,7 @@ ops:
       floating: &neighbour |
         nudged = x1 + sign(x2 - x1) * abs(x1) * dtype_eps / 4
         smallest_normal = 2 * (2 - dtype_eps) / dtype_max
-        binade = 2 ** mp.floor(mp.log(maximum(abs(nudged), smallest_normal)) / mp.log(2) + 1e-20)
+        binade = 2 ** mp.floor(mp.log(maximum(abs(nudged), smallest_normal)) / mp.ln2 + 1e-20)
         moved = dtype_max if isinf(x1) else x1 + sign(x2 - x1) * binade * dtype_eps
         x2 if x1 == x2 else nan if isnan(x1) or isnan(x2) else copysign(moved, x2 if x1 == 0 else x1)
       float16: *neighbour
@@ -1273,7 +1291,7 @@ ops:
           T z = log(x);
           return ow_complex(creal(z) * 1.4426950408889634, cimag(z) * 1.4426950408889634);
       numpy: np.log2(x)
-    reference: mp.log(x) / mp.log(2)
+    reference: mp.log(x) / mp.ln2
     grad:
       x: dout * LOG2_E / x
     ulp: *usual
@@ -1290,7 +1308,7 @@ ops:
           T z = log(x);
           return ow_complex(creal(z) * 0.4342944819032518, cimag(z) * 0.4342944819032518);
       numpy: np.log10(x)
-    reference: mp.log(x) / mp.log(10)
+    reference: mp.log(x) / mp.ln10
     grad:
       x: dout * LOG10_E / x
     ulp: *usual
@@ -1466,7 +1484,7 @@ ops:
     reference: |
       slope = x1 if x1 == 0 and x2 == 0 else sign(x1) if isinf(x1) and isinf(x2) else x1 / abs(x2)
       angle = copysign(mp.atan(slope), x1)
-      copysign(mp.acos(-1), x1) - angle if signbit(x2) else angle
+      copysign(mp.pi, x1) - angle if signbit(x2) else angle
     grad:
       x1: dout * _over_squared_norm(x2, x1)
       x2: -dout * _over_squared_norm(x1, x2)
@@ -1735,7 +1753,7 @@ ops:
       weight = sigmoid(cubic) if approximate == "tanh" else 0.5 * erfc(-SQRT_HALF * x)
       where(x < 0, bounded, x) * weight
     reference: |
-      cubic = mp.sqrt(8 / mp.acos(-1)) * (x + 44715 * x ** 3 / 1000000)
+      cubic = mp.sqrt(8 / mp.pi) * (x + 44715 * x ** 3 / 1000000)
       weight = 1 / (1 + mp.exp(-cubic)) if approximate == "tanh" else erfc(-x / mp.sqrt(2)) / 2
       -0.0 if x == -inf else x * weight
     grad:

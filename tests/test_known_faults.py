@@ -1,0 +1,116 @@
+"""Small elementwise inputs that are easy to get wrong, with the right answers."""
+
+import numpy as np
+import opwright_ops
+import pytest
+from numpy import inf, nan
+
+# Long enough for whole vectors and a tail, which must agree.
+REPEATS = 37
+
+
+@pytest.fixture(params=[opwright_ops, opwright_ops.reference], ids=["compiled", "reference"])
+def ops(request):
+    return request.param
+
+
+def array(dtype, *values):
+    return np.tile(np.array(values, dtype), REPEATS)
+
+
+def assert_same(actual, expected, rtol=0):
+    np.testing.assert_allclose(actual, expected, rtol=rtol, atol=0, strict=True)
+    zeros = expected == 0
+    np.testing.assert_array_equal(np.signbit(actual[zeros]), np.signbit(expected[zeros]))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "int32", "int64"])
+def test_dividing_the_lowest_integer_by_minus_one_wraps(ops, dtype):
+    lowest = np.iinfo(dtype).min
+    x1, x2 = array(dtype, lowest, 9), array(dtype, -1, -1)
+    assert_same(ops.floor_divide(x1, x2), array(dtype, lowest, -9))
+    assert_same(ops.remainder(x1, x2), array(dtype, 0, 0))
+
+
+@pytest.mark.parametrize("name", ["floor_divide", "remainder", "fmod"])
+def test_an_integer_divisor_of_zero_gives_zero(ops, name):
+    assert_same(getattr(ops, name)(array("int32", 7, -7, 0), 0), array("int32", 0, 0, 0))
+
+
+def test_remainder_has_the_sign_of_the_divisor(ops):
+    result = ops.remainder(array("int64", 7, -7, -7, 7, -8), array("int64", -2, 2, -2, 2, 4))
+    assert_same(result, array("int64", -1, 1, -1, 1, 0))
+
+
+def test_a_shift_past_the_width_gives_zero(ops):
+    counts = array("uint8", 7, 8, 9, 32, 33, 64)
+    result = ops.bitwise_left_shift(np.full_like(counts, 129), counts)
+    assert_same(result, array("uint8", 128, 0, 0, 0, 0, 0))
+
+
+def test_a_negative_integer_exponent_is_refused(ops):
+    with pytest.raises(ValueError, match="pow"):
+        ops.pow(array("int32", 3, 3, 1), array("int32", 2, -1, -4))
+
+
+def test_a_python_integer_is_compared_without_wrapping(ops):
+    assert_same(ops.less(array("uint8", 0, 50, 255), 300), array("bool", True, True, True))
+
+
+def test_clip_takes_bounds_outside_the_dtype(ops):
+    x = array("int8", -128, 0, 127)
+    assert_same(ops.clip(x, min=-500, max=500), x)
+
+
+def test_a_python_float_keeps_its_digits(ops):
+    assert_same(ops.multiply(array("float64", 1, 2), 0.3), array("float64", 0.3, 0.6))
+
+
+def test_a_whole_float_exponent_makes_a_float_power(ops):
+    result = ops.pow(array("int32", 1, 2, 4), -3.0)
+    assert_same(result, array("float64", 1, 0.125, 0.015625), rtol=1e-15)
+
+
+def test_the_power_one_half_is_not_the_square_root(ops):
+    assert_same(ops.pow(array("float64", -0.0, -inf, 9), 0.5), array("float64", 0.0, inf, 3))
+
+
+def test_fmod_is_exact_where_the_quotient_overflows(ops):
+    result = ops.fmod(array("float32", 2e38), array("float32", 0.003))
+    assert_same(result, array("float32", 0.0016884059))
+
+
+def test_minimum_and_maximum_order_the_zeros(ops):
+    x1, x2 = array("float32", 0.0, -0.0), array("float32", -0.0, 0.0)
+    assert_same(ops.minimum(x1, x2), array("float32", -0.0, -0.0))
+    assert_same(ops.maximum(x1, x2), array("float32", 0.0, 0.0))
+
+
+def test_minimum_and_maximum_keep_a_nan_on_either_side(ops):
+    x1, x2 = array("float32", nan, 2, 1), array("float32", 2, nan, 3)
+    assert_same(ops.minimum(x1, x2), array("float32", nan, nan, 1))
+    assert_same(ops.maximum(x1, x2), array("float32", nan, nan, 3))
+
+
+def test_exp_gives_subnormal_results(ops):
+    result = ops.exp(array("float32", -88.5, -90, -92))
+    assert_same(result, array("float32", 3.672302e-39, 8.19401e-40, 1.10895e-40), rtol=1e-4)
+
+
+def test_sinh_is_finite_where_only_the_exponential_overflows(ops):
+    result = ops.sinh(array("float32", 89.1, -89.3, 1e-6))
+    assert_same(result, array("float32", 2.480891e38, -3.030181e38, 1e-6), rtol=1e-5)
+
+
+def test_gelu_has_its_limits_at_the_infinities(ops):
+    result = ops.gelu(array("float32", inf, 30, -inf))
+    assert_same(result, array("float32", inf, 30, -0.0), rtol=1e-6)
+
+
+def test_gelu_does_not_cancel_in_the_lower_tail(ops):
+    expected = array("float32", -1.5289528e-5, -8.958688e-12, -2.1017256e-27)
+    assert_same(ops.gelu(array("float32", -4.5, -7, -11)), expected, rtol=1e-4)
+
+
+def test_lgamma_is_infinite_at_its_poles_and_at_both_infinities(ops):
+    assert_same(ops.lgamma(array("float64", -inf, inf, 0, -2)), array("float64", *[inf] * 4))
