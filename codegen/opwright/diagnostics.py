@@ -1,8 +1,13 @@
 """Faults in a catalogue: where each one is, and the text that shows it to the author."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+_EXCERPT_WIDTH = 140
+_PROSE_WIDTH = 600
+_FAULTS_IN_FULL = 100  # the rest take one line each
 
 
 @dataclass(frozen=True)
@@ -29,16 +34,17 @@ class Diagnostic:
     span: Span
     message: str
     hint: str = ""
+    earlier: Span | None = None  # the first of two places that clash
+
+    @property
+    def headline(self) -> str:
+        return _visible(f"{self.span}: error: {_clipped(self.message, _PROSE_WIDTH)}")
 
     def __str__(self) -> str:
-        span = self.span
-        source = span.file.lines[span.line - 1] if span.line <= len(span.file.lines) else ""
-        marks = " " * (span.column - 1) + "^" * max(span.length, 1)
-        return (
-            f"{span}: error: {self.message}\n"
-            f"{span.line:5} | {source}\n"
-            f"      | {marks} {self.hint}"
-        ).rstrip()
+        parts = [self.headline, _excerpt(self.span, self.hint)]
+        if self.earlier is not None:
+            parts += [_visible(f"{self.earlier}: note: first written here"), _excerpt(self.earlier)]
+        return "\n".join(parts)
 
 
 class CatalogueError(Exception):
@@ -50,7 +56,11 @@ class CatalogueError(Exception):
         super().__init__(self.diagnostics)
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.diagnostics))
+        full, brief = self.diagnostics[:_FAULTS_IN_FULL], self.diagnostics[_FAULTS_IN_FULL:]
+        parts = [*map(str, full), *(each.headline for each in brief)]
+        if brief:
+            parts.append(f"{len(self.diagnostics):,} faults in all")
+        return "\n".join(parts)
 
 
 def fault(span: Span, message: str, hint: str = "") -> CatalogueError:
@@ -58,5 +68,49 @@ def fault(span: Span, message: str, hint: str = "") -> CatalogueError:
 
 
 def did_you_mean(word: str, candidates: Iterable[str], otherwise: str = "") -> str:
-    close = difflib.get_close_matches(word, list(candidates), n=1)
+    names = list(candidates)
+    close = [name for name in names if name != word and name.lower() == word.lower()]
+    close = close or difflib.get_close_matches(word, names, n=1)
     return f"did you mean '{close[0]}'?" if close else otherwise
+
+
+def quoted(text: str) -> str:
+    """The author's own text, short enough to stand in a message."""
+    return f"'{_clipped(text, 60)}'"
+
+
+def _clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def _visible(text: str) -> str:
+    """Spells out the characters that a terminal would hide or obey."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _width(text: str) -> int:
+    """How many cells of a terminal a text takes."""
+    return sum(
+        2 if unicodedata.east_asian_width(char) in "WF" else 1
+        for char in text
+        if not unicodedata.combining(char)
+    )
+
+
+def _excerpt(span: Span, hint: str = "") -> str:
+    """A span's line, or the part of a long one around it, with marks under the span."""
+    lines = span.file.lines
+    line = lines[span.line - 1] if 0 < span.line <= len(lines) else ""
+    start = max(span.column - 1, 0)
+    left = max(0, min(start - _EXCERPT_WIDTH // 2, len(line) - _EXCERPT_WIDTH))
+    right = left + _EXCERPT_WIDTH
+    end = min(start + span.length, right)
+    before = ("..." if left else "") + _visible(line[left:start])
+    marked = _visible(line[start:end])
+    after = _visible(line[end:right]) + ("..." if right < len(line) else "")
+    number = f"{span.line:5}"
+    marks = " " * _width(before) + "^" * max(_width(marked), 1)
+    return (
+        f"{number} | {before}{marked}{after}".rstrip()
+        + f"\n{' ' * len(number)} | {marks} {_visible(_clipped(hint, _PROSE_WIDTH))}".rstrip()
+    )
