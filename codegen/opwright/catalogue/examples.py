@@ -9,7 +9,7 @@ from .arguments import param_value
 from .forms import BAD, Item
 from .model import Example
 from .source import Node, Source
-from .values import DATA
+from .values import ARRAY, DATA
 
 
 def read_example(
@@ -19,10 +19,10 @@ def read_example(
         return None
     what = f"an example of {quoted(signature.name)}"
     arg_nodes, out_node = fields.get("args", ()), fields["out"]
-    args = tuple(DATA.read(source, each, f"an input in {what}") for each in arg_nodes)
+    args = tuple(ARRAY.read(source, each, f"an input in {what}") for each in arg_nodes)
     _check_args(source, signature, node.get("args") or node, arg_nodes, args)
     params = _params(source, signature, node, fields.get("params", {}))
-    out = DATA.read(source, out_node, f"'out' of {what}")
+    out = ARRAY.read(source, out_node, f"'out' of {what}")
     if out is BAD:
         return None
     outputs = signature.outputs

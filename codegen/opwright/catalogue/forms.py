@@ -31,16 +31,18 @@ class Form:
         if kind in self.kinds:
             return self.convert(source, node, what)
         if not node.damaged:
-            found = {list: "a list", dict: "a mapping"}.get(kind) or _shown(node)
+            found = _shown(node)
             message = f"{what} must be {self.expected}, not {found}"
             source.report(node, message, self.remedy(source, node))
         return BAD
 
     def remedy(self, source: Source, node: Node) -> str:
         if str in self.kinds and source.text.startswith(("[", "{", "-"), node.start):
-            return f"if this is text: {QUOTE_IT}"
+            return QUOTE_IT
         if node.is_scalar and dict in self.kinds:
             return "write each 'key: value' on an indented line, with a space after the colon"
+        if dict in self.kinds:
+            return "write one 'name: value' on each line, with no '- ' before it"
         return f"write {self.expected}"
 
     def convert(self, source: Source, node: Node, what: str) -> Any:
@@ -51,11 +53,17 @@ class Form:
 
 
 def _shown(node: Node) -> str:
+    if not node.is_scalar:
+        return "a list" if type(node.value) is list else "a mapping"
     return quoted(node.value) if node.value else "empty"
 
 
 def choices(word: str, options: Iterable[str]) -> str:
     names = list(options)
+    # 'float' is nearer in spelling to 'float64', but 'floating' is listed first and is meant.
+    completed = [name for name in names if len(word) > 2 and name.startswith(word)]
+    if completed:
+        return f"did you mean '{completed[0]}'?"
     return did_you_mean(word, names, f"choose from: {', '.join(names)}")
 
 

@@ -15,7 +15,7 @@ MAX_FAULTS = 20_000
 
 _BREAK = re.compile(r"\r\n|\r|\n")
 _BLANKS = " \t\r\n\x85\u2028\u2029"
-_PROPERTIES = re.compile(r"(?:(?:&[\w-]+|!\S*)(?:\s|#.*)*)*")
+_PROPERTIES = re.compile(r"(?:(?:&[\w-]+|!\S*)(?:\s|#[^\r\n]*)*)*")
 _HEADER = re.compile(r"[^\r\n]*")
 # What stands in the file for one character of a scalar's value, by the scalar's style.
 _CHARACTER = {
@@ -33,7 +33,7 @@ class Node:
     value: Any
     start: int
     end: int
-    style: str = ""  # a scalar's opening quote, '|' or '>'; empty for a plain one
+    style: str = ""  # a scalar's opening quote, '|', '>', or '!' after !!str; empty if it is plain
     damaged: bool = False  # a fault inside it has been reported already
 
     @property
@@ -82,7 +82,7 @@ class Source:
         if len(self.faults) >= MAX_FAULTS:
             message = f"stopped reading after {MAX_FAULTS:,} faults"
             raise self.refusal(span, message, "mend the others, and run again")
-        self.faults.append(Diagnostic(span, message, hint, earlier and self.at(earlier)))
+        self.faults.append(Diagnostic(span, message, hint, self.at(earlier) if earlier else None))
 
     def refusal(self, span: Span, message: str, hint: str) -> CatalogueError:
         """The error for a fault that ends the reading."""
@@ -138,7 +138,7 @@ class Locator:
         start = _skip(_PROPERTIES, text, node.start)
         if node.style in ("|", ">"):
             start = _skip(_HEADER, text, start)
-        elif node.style:
+        elif node.style in ("'", '"'):
             start += 1
         written = _CHARACTER.get(node.style, _CHARACTER[""]).finditer(text, start, node.end)
         solid = (found.span() for found in written if not _is_blank_escape(found[0]))

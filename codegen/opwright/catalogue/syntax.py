@@ -7,12 +7,14 @@ import yaml
 
 from ..diagnostics import CatalogueError, Diagnostic
 from .source import MAX_BYTES, Node, Source
-from .tree import QUOTE_IT, compose
+from .tree import QUOTE_IT, TOO_DEEP, compose
 
 _MAX_PARSES = 50
 
 _KEY = r"[^\s:#'\"{\[-][^:#\r\n]*:(?=\s|$)"
 _VALUE = re.compile(rf" *(?:- +)*(?:{_KEY} *)?")
+_GLUED = re.compile(r" *(\w+:\S.*)")
+_HARD_SPACE = re.compile(r"^ *(?:\w+:)?\xa0", re.MULTILINE)
 _OPS = re.compile(r"^ops:[ \t]*(?:#.*)?\r?\n(?:[ \t]*(?:#.*)?\r?\n)*+( +)", re.MULTILINE)
 _OPENERS = {
     "*": "an alias",
@@ -22,9 +24,10 @@ _OPENERS = {
     ">": "the header of a block",
     "- ": "an item of a list",
     "? ": "a key",
-    **dict.fromkeys("%@`,", "reserved"),
+    **dict.fromkeys("%@`,", "syntax of its own"),
 }
 _ALIGN = "line it up with the keys beside it"
+_BLOCK = "text of several lines goes after 'key: |', indented"
 
 
 def parse(source: Source) -> Node:
@@ -32,10 +35,11 @@ def parse(source: Source) -> Node:
     text = source.text
     errors: list[Diagnostic] = []
     broken: list[str] = []
+    lost_anchors: set[str] = set()
     while True:
         source.faults = list(errors)
         try:
-            root = compose(source, text)
+            root = compose(source, text, lost_anchors)
             break
         except yaml.MarkedYAMLError as error:
             start, end, message, hint = _explain(source, error)
@@ -45,6 +49,7 @@ def parse(source: Source) -> Node:
                 raise CatalogueError([*source.faults, errors[-1]]) from None
             name, start, end = op
             broken.append(name)
+            lost_anchors.update(re.findall(r"&([\w-]+)", text[start:end]))
             text = text[:start] + re.sub(r"[^\r\n]", " ", text[start:end]) + text[end:]
     ops = root.get("ops")
     for name in broken:
@@ -76,6 +81,8 @@ def _explain(source: Source, error: Any) -> tuple[int, int, str, str]:
     text, problem, context = source.text, error.problem or "", error.context or ""
     at = min(error.problem_mark.index, len(text))
     opened = error.context_mark.index if error.context_mark else at
+    if "nesting depth" in problem:  # libyaml looks ahead, and so can meet its own limit first
+        return at, at + 1, *TOO_DEEP
     if "simple key" in context:
         at = opened
     span = source.span(at, at)
@@ -84,9 +91,12 @@ def _explain(source: Source, error: Any) -> tuple[int, int, str, str]:
     if text.startswith("\t", at) or "\t" in line[:indent]:
         tab = home + line.index("\t") if "\t" in line[:indent] else at
         return tab, tab + 1, "YAML does not allow a tab here", "indent with spaces"
-    if "\xa0" in line[: len(line) - len(line.lstrip())]:
-        space = home + line.index("\xa0")
-        return space, space + 1, "a no-break space is not indentation", "indent with plain spaces"
+    above = source.line_starts[max(span.line - 2, 0)]
+    if hard := _HARD_SPACE.search(text, above, home + len(line)):
+        message = "YAML reads a no-break space as text"
+        return hard.end() - 1, hard.end(), message, "replace it with a plain space"
+    if line.startswith("```"):
+        return home, home + len(line), "a Markdown fence is not YAML", "delete this line"
     if "quoted scalar" in context:
         if "escape" in problem or "hexdecimal" in problem:
             at = max(text.rfind("\\", opened, at + 1), opened)
@@ -94,7 +104,9 @@ def _explain(source: Source, error: Any) -> tuple[int, int, str, str]:
             return at, at + 2, message, "use single quotes, or double the backslash"
         return opened, opened + 1, "this quote is never closed", "close it, or write it after '|'"
     if "flow" in context:
-        if text[at : at + 1] in ("[", "{", "?", ":", "*", "-") and at > home + indent:
+        # Stopping at the first key of a later line is the sign of a bracket left open.
+        inside = opened >= home or at >= home + _value_column(line)
+        if inside and at > home + indent and text.startswith(tuple("[{?:*-"), at):
             return at, at + 1, f"inside {{...}} or [...], '{text[at]}' ends plain text", QUOTE_IT
         if text.startswith(("[", "{"), opened) and "node" not in context:
             closer = "]" if text[opened] == "[" else "}"
@@ -102,20 +114,30 @@ def _explain(source: Source, error: Any) -> tuple[int, int, str, str]:
             return opened, opened + 1, message, f"add the missing ',' or '{closer}', or quote text"
     if "simple key" in context:
         message = "expected 'key: value' on this line"
-        return at, home + len(line), message, "add ': ' after the key, or indent continued text"
+        return at, home + len(line), message, f"add ': ' after the key; {_BLOCK}"
     return _explain_line(source, problem, at)
+
+
+def _value_column(line: str) -> int:
+    """How much of a line is indentation, dashes and key."""
+    found = _VALUE.match(line)
+    return found.end() if found else 0
 
 
 def _explain_line(source: Source, problem: str, at: int) -> tuple[int, int, str, str]:
     span = source.span(at, at)
     line, home = source.file.lines[span.line - 1], at - span.column + 1
     first, end = home + len(line) - len(line.lstrip()), home + len(line)
-    key = _VALUE.match(line)
-    start = home + (key.end() if key else 0)
+    start = home + _value_column(line)
     value = source.text[start:end]
     if "mapping values" in problem and at < start:
+        above = source.file.lines[span.line - 2] if span.line > 1 else ""
+        if glued := _GLUED.fullmatch(above):
+            offset = source.line_starts[span.line - 2]
+            message = "YAML reads a key with no space after its colon as text"
+            return offset + glued.start(1), offset + glued.end(1), message, "add ': ' after the key"
         message = "this key is indented under text, so YAML reads it as more of that text"
-        return first, at + 1, message, f"{_ALIGN}; if it is prose, start the text with '|'"
+        return first, at + 1, message, f"{_ALIGN}; {_BLOCK}"
     if at >= start:
         for opener, meaning in _OPENERS.items():
             if value.startswith(opener) and (start > first or opener != "- "):

@@ -15,6 +15,7 @@ MAX_OPS = 20_000
 MAX_DEPTH = 100
 
 QUOTE_IT = "put the text in single quotes, or on its own lines after '|'"
+TOO_DEEP = f"lists and mappings are nested deeper than the limit of {MAX_DEPTH}", "flatten them"
 
 _CORE = "tag:yaml.org,2002:"
 _CORE_TAGS = {_CORE + name for name in ("str", "int", "float", "bool", "null", "seq", "map")}
@@ -31,9 +32,14 @@ class _Open:
     height: int = 0
 
 
-def compose(source: Source, text: str) -> Node:
-    """Parses the source's text, or a copy with parts blanked out. Raises `yaml.YAMLError`."""
-    return _Composer(source).run(text)
+def compose(source: Source, text: str, lost_anchors: set[str]) -> Node:
+    """Parses the source's text, or a copy with parts and their anchors blanked out.
+
+    Raises `yaml.YAMLError` for a syntax error.
+    """
+    composer = _Composer(source)
+    composer.anchors = dict.fromkeys(lost_anchors, (Node("", 0, 0, damaged=True), 0, 0))
+    return composer.run(text)
 
 
 class _Composer:
@@ -127,11 +133,8 @@ class _Composer:
 
     def _check_depth(self, event: Any, height: int) -> None:
         if len(self.stack) - 1 + height > MAX_DEPTH:
-            raise self.source.refusal(
-                self.source.span(event.start_mark.index, event.end_mark.index),
-                f"lists and mappings are nested deeper than the limit of {MAX_DEPTH}",
-                "flatten them",
-            )
+            span = self.source.span(event.start_mark.index, event.end_mark.index)
+            raise self.source.refusal(span, *TOO_DEEP)
 
     def _mapping(self, items: list[Node]) -> dict[str, tuple[Node, Node]]:
         pairs: dict[str, tuple[Node, Node]] = {}

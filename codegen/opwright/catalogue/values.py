@@ -38,12 +38,12 @@ _CUT = re.compile(r"(?<![.!?]) #(?:[^\s#]|[^\r\n]*\.[ \t]*(?:[\r\n]|\Z))")
 _ASSIGNMENT = re.compile(r"[\w, ]+=(?!=)")
 
 
-def scalar(source: Source, node: Node) -> Any:
+def scalar(source: Source, node: Node, *, unquote: bool = False) -> Any:
     """A scalar as YAML 1.2 reads it, with Python's spellings of numbers and None as well."""
     text = node.value
-    if node.style:
+    if node.style and not unquote:
         return text
-    if text in _WORDS:
+    if not node.style and text in _WORDS:
         return _WORDS[text]
     found = _NUMBER.fullmatch(text)
     if found is None:
@@ -94,14 +94,17 @@ NUMBER = Typed(
 
 
 class Data(Form):
-    """A scalar, or nested lists of them."""
+    """A scalar, or nested lists of them. With `unquote`, a number in quotes is still a number."""
 
     kinds = (str, list)
     expected = "a number, a string, null or a list of them"
 
+    def __init__(self, *, unquote: bool = False) -> None:
+        self.unquote = unquote
+
     def convert(self, source: Source, node: Node, what: str) -> Any:
         if node.is_scalar:
-            return scalar(source, node)
+            return scalar(source, node, unquote=self.unquote)
         items = [self.read(source, each, what) for each in node.value]
         return BAD if any(each is BAD for each in items) else items
 
@@ -110,6 +113,7 @@ class Data(Form):
 
 
 DATA = Data()
+ARRAY = Data(unquote=True)
 
 
 class Verbatim(Form):
