@@ -2,29 +2,40 @@
 
 import math
 import operator
+from builtins import slice as slice  # an input of a formula may have this name
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from .dtypes import limit as limit
+
 MAX_BITS = 8192
 
 
-def _quiet(exact: Callable[[Any, Any], Any], ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
+def _quiet(exact: Callable[[Any, Any], Any], ufunc: np.ufunc, left: Any, right: Any) -> Any:
     """Python's operator, with NumPy's answer where Python raises or leaves the real numbers."""
+    try:
+        value = exact(left, right)
+        if not isinstance(value, complex) or complex in (type(left), type(right)):
+            return value
+    except (ZeroDivisionError, OverflowError):
+        pass
+    with np.errstate(all="ignore"):
+        return ufunc(left, right).item()
 
-    def apply(left: Any, right: Any) -> Any:
-        try:
-            value = exact(left, right)
-            if not isinstance(value, complex) or complex in (type(left), type(right)):
-                return value
-        except (ZeroDivisionError, OverflowError):
-            pass
-        with np.errstate(all="ignore"):
-            return ufunc(left, right).item()
 
-    return apply
+def divide(left: Any, right: Any) -> Any:
+    return _quiet(operator.truediv, np.divide, left, right)
+
+
+def floor_divide(left: Any, right: Any) -> Any:
+    return _quiet(operator.floordiv, np.floor_divide, left, right)
+
+
+def remainder(left: Any, right: Any) -> Any:
+    return _quiet(operator.mod, np.remainder, left, right)
 
 
 def check_size(bits: int) -> None:
@@ -32,12 +43,12 @@ def check_size(bits: int) -> None:
         raise ValueError(f"an integer of more than {MAX_BITS} bits is too large")
 
 
-def _power(base: Any, exponent: Any) -> Any:
+def power(base: Any, exponent: Any) -> Any:
     if isinstance(base, int) and isinstance(exponent, int):
         if exponent < 0:
             return power(float(base), exponent)
         check_size((abs(base).bit_length() - 1) * exponent)
-    return base**exponent
+    return _quiet(operator.pow, np.power, base, exponent)
 
 
 def left_shift(value: int, count: int) -> int:
@@ -51,9 +62,9 @@ def invert(value: int) -> int:
 
 def size(array: Any, axis: int | tuple[int, ...] | None = None) -> Any:
     """How many elements lie along some axes, or along all of them."""
-    shape = getattr(array, "shape", ())
-    axes = range(len(shape)) if axis is None else normalize_axis_tuple(axis, len(shape))
-    return math.prod([shape[each] for each in axes])
+    lengths = getattr(array, "shape", ())
+    axes = range(len(lengths)) if axis is None else normalize_axis_tuple(axis, len(lengths))
+    return math.prod([lengths[each] for each in axes])
 
 
 def item(result: Any) -> Any:
@@ -63,10 +74,13 @@ def item(result: Any) -> Any:
     return result.item() if result.ndim == 0 else result
 
 
-divide = _quiet(operator.truediv, np.divide)
-floor_divide = _quiet(operator.floordiv, np.floor_divide)
-remainder = _quiet(operator.mod, np.remainder)
-power = _quiet(_power, np.power)
+def to_float(value: Any) -> float | None:
+    return None if value is None else float(value)
+
+
+def shape(array: Any) -> tuple[Any, ...]:
+    return tuple(array.shape)
+
 
 # Every step of a formula that is not a call of an op, by the name that the generator gives it.
 OPERATIONS: Mapping[str, Callable[..., Any]] = {
@@ -93,11 +107,11 @@ OPERATIONS: Mapping[str, Callable[..., Any]] = {
     "greater_equal": operator.ge,
     "logical_not": operator.not_,
     "is_none": lambda value: value is None,
-    "float": lambda value: None if value is None else float(value),
+    "float": to_float,
     "tuple": lambda *items: items,
     "slice": slice,
     "getitem": operator.getitem,
-    "shape": lambda array: tuple(array.shape),
+    "shape": shape,
     "ndim": lambda array: array.ndim,
     "dtype": lambda array: array.dtype,
     "size": size,

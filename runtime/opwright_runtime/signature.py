@@ -58,7 +58,8 @@ class Signature:
         """The arguments that a caller may give by position. The rest are taken by keyword."""
         names: list[str] = []
         defaulted = False
-        for each in (*(each for each in self.inputs if not each.keyword), *self.params):
+        arguments: list[Input | Param] = [each for each in self.inputs if not each.keyword]
+        for each in arguments + list(self.params):
             optional = each.optional if isinstance(each, Input) else not each.required
             if defaulted and not optional:
                 break
@@ -109,7 +110,7 @@ class Signature:
         return Typing(dtype, tuple(cast), self.results(dtype))
 
     def mixes_signs(self, operands: Sequence[OperandType]) -> bool:
-        """Whether this is a comparison of uint64 with a signed dtype, which no dtype holds both of."""
+        """Whether this compares uint64 with a signed dtype: no dtype holds both."""
         return (
             self.promote == "ordered"
             and self.result == "bool"
@@ -167,7 +168,7 @@ class Signature:
 
 
 def _home(scalar: OperandType, allowed: Sequence[str]) -> str | None:
-    """The dtype that a Python scalar takes when no array decides: the widest of the nearest kind."""
+    """The dtype that a Python scalar takes if no array decides: the widest of the nearest kind."""
     fitting = [each for each in allowed if dtypes.rank(each) >= dtypes.rank(scalar)]
     return min(
         fitting,

@@ -1,4 +1,4 @@
-"""Differentiates a typed call in reverse mode, using the declared gradient of each op on the way."""
+"""Differentiates a typed call in reverse mode, through the declared gradients of its ops."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,11 @@ from opwright_runtime import dtypes
 
 from .nodes import Node, constant, make, walk
 from .registry import Op
-from .typer import Typer, arguments_of, outputs_of, typing_of
+from .typer import Typer, arguments_of, gradient_inputs, outputs_of, typing_of
 
 
 class NotDerivable(Exception):
-    """The gradient cannot be written as one graph. The tape still finds it, or the reason why not."""
+    """The gradient cannot be written as one graph. The tape finds it, or says why not."""
 
 
 def gradients(typer: Typer, call: Node) -> dict[str, Node]:
@@ -20,10 +20,8 @@ def gradients(typer: Typer, call: Node) -> dict[str, Node]:
     uses. A gradient has the shape of the outputs: broadcasting is not undone.
     """
     op: Op = call.head
-    names = list(op.gradient_arguments)
-    types = typing_of(call).outputs * 2
-    further = [make("input", name, dtype=dtype) for name, dtype in zip(names, types, strict=True)]
-    outputs, incoming = further[: len(names) // 2], further[len(names) // 2 :]
+    further = list(gradient_inputs(call).values())
+    outputs, incoming = further[: len(further) // 2], further[len(further) // 2 :]
     wanted = [
         index
         for index, spec in enumerate(op.signature.inputs)
@@ -127,7 +125,9 @@ def _sweep(
     def add(node: Node, gradient: Node) -> None:
         if node in active:
             gradient = typer.cast(gradient, node.dtype or "")
-            totals[node] = typer.standard("add", totals[node], gradient) if node in totals else gradient
+            totals[node] = (
+                typer.standard("add", totals[node], gradient) if node in totals else gradient
+            )
 
     for root, seed in zip(roots, seeds, strict=True):
         if seed:

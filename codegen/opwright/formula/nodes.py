@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 from opwright_runtime.signature import Typing
 
 if TYPE_CHECKING:
     from .registry import Op
+
+Vertex = TypeVar("Vertex")
 
 MAX_NODES = 100_000
 MAX_DEPTH = 200
@@ -101,14 +104,14 @@ NONE = constant(None)
 
 
 def walk(
-    roots: Iterable[Node], children: Callable[[Node], Iterable[Node]] = lambda node: node.args
-) -> Iterator[Node]:
+    roots: Iterable[Vertex], children: Callable[[Vertex], Iterable[Vertex]] = attrgetter("args")
+) -> Iterator[Vertex]:
     """Each node once, after its children, with no recursion.
 
     `children` may be a generator that looks at what the caller has made of the children so far.
     """
-    seen: set[Node] = set()
-    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
+    seen: set[Vertex] = set()
+    stack: list[tuple[Vertex | None, Iterator[Vertex]]] = [(None, iter(roots))]
     while stack:
         node, pending = stack[-1]
         for child in pending:

@@ -40,6 +40,11 @@ class Parsed:
     labels: Mapping[Node, str]  # the name that each named step was first given
     trees: Mapping[Node, ast.expr]
 
+    @property
+    def incomplete(self) -> bool:
+        """Whether it calls an op whose entry has faults."""
+        return _UNKNOWN in self.trees
+
     def span(self, node: Node) -> Span:
         return self.source.span(self.trees[node]) if node in self.trees else self.source.text.span
 
@@ -92,7 +97,9 @@ class _Parser:
         self.steps = 0
 
     def report(self, tree: ast.expr | ast.stmt | ast.keyword, what: str, hint: str = "") -> Node:
-        self.faults[Diagnostic(self.source.span(tree), f"{what} in {self.source.what}", hint)] = None
+        self.faults[Diagnostic(self.source.span(tree), f"{what} in {self.source.what}", hint)] = (
+            None
+        )
         return _UNKNOWN
 
     def run(self, lines: Sequence[ast.stmt]) -> None:
@@ -302,7 +309,9 @@ class _Parser:
         return make("call", op, bound)
 
     def call(self, tree: ast.Call) -> Node:
-        if any(isinstance(a, ast.Starred) for a in tree.args) or not all(k.arg for k in tree.keywords):
+        if any(isinstance(a, ast.Starred) for a in tree.args) or not all(
+            k.arg for k in tree.keywords
+        ):
             raise CallError("unsupported '*' in a call", "write out the arguments")
         args = [self.value(each) for each in tree.args]
         keywords = {each.arg or "": self.value(each.value) for each in tree.keywords}

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from opwright_runtime import dtypes
@@ -56,7 +56,7 @@ class Op:
         self.name = entry.name
         self.signature = entry.signature
         self.is_standard = registry.catalogue.is_standard
-        self._parsed: dict[tuple[int, Parsed | None], Parsed] = {}
+        self._parsed: dict[tuple[int, Parsed | None], Parsed | CatalogueError] = {}
 
     def __repr__(self) -> str:
         return f"{self.registry.catalogue.package}.{self.name}"
@@ -129,15 +129,24 @@ class Op:
     ) -> Parsed:
         key = (id(text), after)
         if key not in self._parsed:
-            self._parsed[key] = parse(Source(text, what), self.registry, names, exact)
-        return self._parsed[key]
+            try:
+                self._parsed[key] = parse(Source(text, what), self.registry, names, exact)
+            except CatalogueError as error:
+                self._parsed[key] = error
+        parsed = self._parsed[key]
+        if isinstance(parsed, CatalogueError):
+            raise parsed
+        return parsed
 
     @cached_property
     def arguments(self) -> Mapping[str, Node]:
         """The nodes that stand for the inputs and params in the op's formulas."""
         inputs, params = self.signature.inputs, self.signature.params
         return {
-            **{each.name: make("inputs" if each.variadic else "input", each.name) for each in inputs},
+            **{
+                each.name: make("inputs" if each.variadic else "input", each.name)
+                for each in inputs
+            },
             **{each.name: make("param", each) for each in params},
         }
 
@@ -176,11 +185,12 @@ class Op:
 
     @cached_property
     def keeps_scalars(self) -> bool:
-        """Whether a call on Python scalars counts as a Python scalar. It asks nothing of the body."""
+        """Whether a call on Python scalars counts as one. This does not parse the body."""
         inputs = self.signature.inputs
         return (
             bool(inputs)
-            and not any(each.variadic for each in (*inputs, *self.signature.outputs))
+            and not any(each.variadic for each in inputs)
+            and not self.signature.outputs[0].variadic
             and self.entry.shape is None
             and self.signature.effect is None
             and not isinstance(self.entry.body, Fold)
@@ -196,19 +206,41 @@ class Op:
         return all(map(_is_pointwise, self.body_nodes()))
 
     @cached_property
-    def differentiable(self) -> tuple[str, ...]:
-        """The inputs that can be real floating values on which a floating result depends."""
-        signature = self.signature
-        floating = [
+    def gradient_dtypes(self) -> tuple[str, ...]:
+        """The dtypes to compute in for which there are gradients: real, with a floating result."""
+        return tuple(
             dtype
-            for dtype in signature.dtypes
-            if any(each in dtypes.FLOATING for each in signature.results(dtype))
-        ]
+            for dtype in self.signature.dtypes
+            if dtype in dtypes.FLOATING and set(self.signature.results(dtype)) & {*dtypes.FLOATING}
+        )
+
+    @cached_property
+    def differentiable(self) -> tuple[str, ...]:
+        """The inputs that can have a gradient."""
         return tuple(
             each.name
-            for each in signature.inputs
-            if floating and any(dtype in dtypes.FLOATING for dtype in each.dtypes or floating)
+            for each in self.signature.inputs
+            if self.gradient_dtypes and set(each.dtypes or dtypes.FLOATING) & {*dtypes.FLOATING}
         )
+
+    def all_formulas(self) -> Iterator[Callable[[], Parsed | None]]:
+        """A way to parse each formula of the entry, so that one fault does not hide another."""
+        for dtype in self.signature.dtypes:
+            for formula in (
+                self.formula,
+                self.reference,
+                self.domain,
+                self.requires,
+                self.identity,
+            ):
+                yield partial(formula, dtype)
+            for part in ("value", "grad", "floor"):
+                yield partial(self.bound, part, dtype)
+        for dtype in self.gradient_dtypes:
+            for name in self.entry.grads:
+                yield partial(self.gradient, name, dtype)
+        for text in self.entry.laws:
+            yield partial(self.law, text)
 
 
 def _is_pointwise(node: Node) -> bool:

@@ -40,6 +40,19 @@ class Source:
             raise fault(self.text.span, f"{self.what} is empty", "write an expression")
         return body
 
+    def check_function_body(self) -> None:
+        """For Python code: it must compile inside a function, and give a value."""
+        body = self.statements()
+        if not isinstance(body[-1], ast.Expr) and "return" not in self.code:
+            raise fault(self.span(body[-1]), f"{self.what} gives no result", "end it with one")
+        function = ast.parse("def body(): pass")
+        vars(function.body[0])["body"] = body
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                compile(function, "", "exec")
+        except (SyntaxError, RecursionError) as error:
+            raise fault(self.text.span, f"{error.args[0]} in {self.what}") from None
+
     def _syntax_hint(self) -> str:
         if "&&" in self.code or "||" in self.code or "?" in self.code:
             return "formulas are Python: write 'and', 'or' and 'a if condition else b'"

@@ -75,6 +75,8 @@ def _checked(value: Any, name: str) -> Any:
 
 
 def branch(condition: Node, then: Node, otherwise: Node) -> Node:
+    while condition.kind == "static" and condition.head == "logical_not":
+        condition, then, otherwise = condition.args[0], otherwise, then
     if condition.kind == "constant":
         return then if condition.head else otherwise
     return make("branch", None, (condition, then, otherwise))

@@ -1,4 +1,4 @@
-"""Gives each step of a formula the dtype that calling its op would give, and writes out the casts."""
+"""Gives each step of a formula the dtype that calling its op would give, with explicit casts."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -15,7 +15,8 @@ from .nodes import MAX_NODES, NONE, Node, constant, make, walk
 from .parser import Parsed
 from .registry import Op, Registry
 
-_FOLDED = syntax.COMPARISONS | {"add", "subtract", "multiply", "divide", "negative", "logical_not"}
+_ARITHMETIC = {"add", "subtract", "multiply", "divide", "floor_divide", "remainder", "negative"}
+_FOLDED = syntax.COMPARISONS | _ARITHMETIC | {"logical_not"}
 
 
 def typed_call(op: Op, typing: Typing) -> Node:
@@ -50,6 +51,16 @@ def arguments_of(call: Node) -> dict[str, Node]:
     return dict(zip(call.head.signature.names, call.args, strict=True))
 
 
+def gradient_inputs(call: Node) -> dict[str, Node]:
+    """Inputs that stand for a call's outputs, and then for the gradients flowing into them."""
+    pairs = zip(call.head.gradient_arguments.values(), typing_of(call).outputs * 2, strict=True)
+    arrays = {node: make("input", node.head, dtype=dtype) for node, dtype in pairs}
+    return {
+        node.head: make("static", "tuple", [array]) if node.kind == "inputs" else array
+        for node, array in arrays.items()
+    }
+
+
 class Typer:
     """Builds typed graphs. `decide` says whether a condition on params holds."""
 
@@ -69,7 +80,9 @@ class Typer:
         values = self.apply(parsed, op.results(parsed), arguments_of(call), typing.dtype)
         if op.signature.outputs[0].variadic:
             return tuple(values)
-        return tuple(self.result(parsed, *pair) for pair in zip(values, typing.outputs, strict=True))
+        return tuple(
+            self.result(parsed, *pair) for pair in zip(values, typing.outputs, strict=True)
+        )
 
     def result(self, parsed: Parsed, value: Node, dtype: str) -> Node:
         """The value of a formula, as an array of the dtype that it must have."""
@@ -112,8 +125,6 @@ class Typer:
         return [done[each] for each in roots]
 
     def holds(self, condition: Node) -> bool:
-        if condition.kind == "static" and condition.head == "logical_not":
-            return not self.holds(condition.args[0])
         return bool(condition.head) if condition.kind == "constant" else self._decide(condition)
 
     def _step(self, node: Node, args: list[Node], names: Mapping[str, Node], dtype: str) -> Node:
@@ -129,7 +140,9 @@ class Typer:
                 syntax.scalar_type(step, self._scalar_types)
                 return step
             case "call":
-                return self.call(node.head, args) if node.is_array else make("call", node.head, args)
+                return (
+                    self.call(node.head, args) if node.is_array else make("call", node.head, args)
+                )
             case "item" if args[0].is_tuple:
                 return args[0].args[node.head if len(args[0].args) > 1 else 0]
             case "item" if args[0].typing:
@@ -182,8 +195,11 @@ class Typer:
             given if dtype is None or spec.variadic else self.cast(given, dtype)
             for spec, given, dtype in zip(signature.inputs, inputs, typing.inputs, strict=True)
         ]
-        call = _call(op, [*cast, *params], typing)
-        return self._simplified(call) if op.is_standard and op.name in syntax.BUILT_IN else call
+        return self._simplified(_call(op, [*cast, *params], typing))
+
+    def rebuilt(self, call: Node, args: Sequence[Node]) -> Node:
+        """A typed call with other arguments of the same dtypes."""
+        return self._simplified(_call(call.head, args, typing_of(call)))
 
     def _is_absent(self, node: Node) -> bool:
         if node.kind == "param" and node.head.admits_none:
@@ -201,6 +217,8 @@ class Typer:
     def _simplified(self, call: Node) -> Node:
         """Works out what the numbers among an operator's operands decide, changing no bit."""
         name, args, dtype = call.head.name, call.args, call.dtype or ""
+        if name not in syntax.BUILT_IN or not call.head.is_standard:
+            return call
         numbers = [each.number for each in args]
         if name == "where" and numbers[0] is not None:
             return args[1 if numbers[0] else 2]
@@ -213,7 +231,8 @@ class Typer:
             return args[0]
         if dtype in dtypes.FLOATING and name == "multiply" and numbers[0] == 1:
             return args[1]
-        if name in _FOLDED and None not in numbers and args[0].dtype in ("bool", *dtypes.FLOATING):
+        finite = all(each is not None and each - each == 0 for each in numbers)
+        if name in _FOLDED and finite and args[0].dtype in ("bool", *dtypes.FLOATING):
             return self.cast(constant(scalars.OPERATIONS[name](*numbers)), dtype)
         return call
 

@@ -1,0 +1,195 @@
+"""Finds the faults in a catalogue's formulas: in their syntax and calls, then in their types."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+
+from opwright_runtime.signature import Typing
+
+from .catalogue.model import Fold, Kernel, Text
+from .diagnostics import CatalogueError, Diagnostic, fault
+from .formula import syntax
+from .formula.cases import paths, typings
+from .formula.fusion import MAX_PATHS, MAX_TYPINGS, Fusion, fuse
+from .formula.nodes import MAX_DEPTH, MAX_NODES, Node, walk
+from .formula.parser import Parsed
+from .formula.registry import Op, Registry
+from .formula.source import Source
+from .formula.typer import TooLarge, Typer, arguments_of, gradient_inputs, typed_call
+
+
+def _faults(attempts: Iterable[Callable[[], object]]) -> Iterator[Diagnostic]:
+    for attempt in attempts:
+        try:
+            attempt()
+        except CatalogueError as error:
+            yield from error.diagnostics
+
+
+def mentions(op: Op) -> set[Op]:
+    """The ops that any formula of an entry calls."""
+    roots = {parsed.root for formula in op.all_formulas() if (parsed := formula())}
+    return {node.head for node in walk(roots) if node.kind == "call"} | set(op.callees)
+
+
+def check_structure(registry: Registry) -> tuple[list[Diagnostic], dict[Op, set[Op]]]:
+    """The faults that need no types, and the sound ops with the ops of this catalogue they mention.
+
+    An op is sound if neither it nor any op that it leads to has such a fault.
+    """
+    faults: list[Diagnostic] = []
+    sound: dict[Op, set[Op]] = {}
+    for op in registry.ops.values():
+        found = list(_faults([*op.all_formulas(), *_structure_checks(op)]))
+        faults += found
+        if not found and not _calls_faulty(op):
+            sound[op] = {each for each in mentions(op) if each.registry is registry}
+
+    for callees in (_body_callees, _definition_callees):
+        for op, diagnostic in _check_calls(sound, callees):
+            faults.append(diagnostic)
+            sound.pop(op, None)
+        _drop_dependents(sound)
+    return faults, sound
+
+
+def _calls_faulty(op: Op) -> bool:
+    return any(parsed.incomplete for formula in op.all_formulas() if (parsed := formula()))
+
+
+def _drop_dependents(sound: dict[Op, set[Op]]) -> None:
+    users: dict[Op, list[Op]] = {}
+    for op, mentioned in sound.items():
+        for each in mentioned:
+            users.setdefault(each, []).append(op)
+    pending = [op for op in users if op not in sound]
+    while pending:
+        for user in users.get(pending.pop(), ()):
+            if sound.pop(user, None) is not None:
+                pending.append(user)
+
+
+def _structure_checks(op: Op) -> Iterator[Callable[[], object]]:
+    entry = op.entry
+    for dtype in op.signature.dtypes:
+        for formula in (op.formula, op.reference):
+            yield partial(_check_results, op, formula, dtype)
+    cases = [each.cases for each in entry.grads.values() if each.kind == "python"]
+    if isinstance(entry.body, Kernel):
+        cases += [entry.body.numpy, entry.body.torch, entry.body.jax]
+    for each in cases:
+        for text in each.values():
+            yield partial(_check_code, op, text)
+    if isinstance(entry.body, Fold):
+        yield lambda: op.folded
+
+
+def _check_results(op: Op, formula: Callable[[str], Parsed | None], dtype: str) -> None:
+    parsed = formula(dtype)
+    if parsed and not parsed.incomplete:
+        op.results(parsed)
+
+
+def _check_code(op: Op, text: Text) -> None:
+    Source(text, f"the Python of '{op.name}'").check_function_body()
+
+
+def _body_callees(op: Op) -> Iterable[Op]:
+    return op.callees
+
+
+def _definition_callees(op: Op) -> Iterable[Op]:
+    """The ops that the exact value of an op is found through."""
+    if op.is_standard and op.name in syntax.BUILT_IN:
+        return ()
+    parsed = {op.reference(dtype) or op.formula(dtype) for dtype in op.signature.dtypes}
+    nodes = walk(each.root for each in parsed if each)
+    return sorted({node.head for node in nodes if node.kind == "call"}, key=repr)
+
+
+def _check_calls(
+    ops: Iterable[Op], callees: Callable[[Op], Iterable[Op]]
+) -> list[tuple[Op, Diagnostic]]:
+    """Finds the cycles, and the chains of calls that are too deep."""
+    among = dict.fromkeys(ops)
+    found = []
+    depths: dict[Op, int] = {}
+    path: dict[Op, None] = {}
+
+    def children(op: Op) -> Iterator[Op]:
+        path[op] = None
+        depth = 0
+        for callee in callees(op):
+            if callee in path:
+                cycle = list(path)[list(path).index(callee) :]
+                found.append((op, _cycle(op, cycle)))
+            elif callee in among:
+                yield callee
+                depth = max(depth, depths[callee] + 1)
+        depths[op] = depth
+        if depth == MAX_DEPTH + 1:
+            message = f"'{op.name}' calls ops that are nested more than {MAX_DEPTH} deep"
+            found.append((op, Diagnostic(op.entry.at(), message, "join some of them")))
+        del path[op]
+
+    for _ in walk(among, children):
+        pass
+    return found
+
+
+def _cycle(op: Op, cycle: list[Op]) -> Diagnostic:
+    names = [each.name for each in (*cycle, cycle[0])]
+    shown = names if len(names) < 10 else [*names[:4], "...", *names[-4:]]
+    span = op.entry.at()
+    for formula in op.all_formulas():
+        parsed = formula()
+        calls = [
+            n for n in (parsed.trees if parsed else ()) if n.kind == "call" and n.head is cycle[0]
+        ]
+        if parsed and calls:
+            span = parsed.span(calls[0])
+            break
+    hint = "an op cannot call itself; to repeat a step, write 'for _ in range(N):'"
+    if not op.is_standard and op.registry.standard.find(cycle[0].name):
+        hint = f"this catalogue's '{cycle[0].name}' hides the standard one: rename it"
+    return Diagnostic(span, f"the ops form a cycle: {' -> '.join(shown)}", hint)
+
+
+def check_types(op: Op) -> Fusion:
+    """Types every case of a sound op, and gives its loops. Raises CatalogueError."""
+    try:
+        cases = islice(typings(op.signature), MAX_TYPINGS)
+        found = _faults(partial(_check_typing, op, typing) for typing in cases)
+        # A step that fails in one dtype tends to fail in its whole group: say it once.
+        first: dict[object, Diagnostic] = {}
+        for each in found:
+            first.setdefault(each.span, each)
+        if first:
+            raise CatalogueError(first.values())
+        return fuse(op)
+    except TooLarge:
+        message = f"'{op.name}' has more than {MAX_NODES:,} steps once it is inlined"
+        raise fault(
+            op.entry.at("formula"), message, "split it into ops that are called in turn"
+        ) from None
+
+
+def _check_typing(op: Op, typing: Typing) -> None:
+    call = typed_call(op, typing)
+    names = arguments_of(call)
+
+    def type_all(typer: Typer) -> None:
+        if op.formula(typing.dtype):
+            typer.body(call)
+        if parsed := op.requires(typing.dtype):
+            typer.apply(parsed, [parsed.root], names, typing.dtype)
+        for name in op.differentiable if typing.dtype in op.gradient_dtypes else ():
+            given: Node = names[name]
+            if (parsed := op.gradient(name, typing.dtype)) and given.kind != "constant":
+                scope = names | gradient_inputs(call)
+                (value,) = typer.apply(parsed, [parsed.root], scope, typing.dtype)
+                if given.dtype:
+                    typer.result(parsed, value, given.dtype)
+
+    for _ in islice(paths(op.registry, type_all), MAX_PATHS):
+        pass

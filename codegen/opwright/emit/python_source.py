@@ -1,0 +1,191 @@
+"""Prints a formula's graph, or an entry's own code, as the body of a Python function.
+
+A formula becomes a sequence of calls through `_ow`, the standard ops, and `_own`, those of its
+catalogue. So the same function runs on NumPy kernels, on C kernels and on any kind of array.
+"""
+
+import ast
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import count
+
+from opwright_runtime.scalars import OPERATIONS
+
+from ..catalogue.model import Text
+from ..formula.nodes import NONE, Node, constant, walk
+from ..formula.registry import Op
+from .rendering import literal
+
+_LONGEST_INLINE = 60
+
+_FORMS: Mapping[str, str] = {
+    "add": "({} + {})",
+    "subtract": "({} - {})",
+    "multiply": "({} * {})",
+    "negative": "(-{})",
+    "positive": "(+{})",
+    "bitwise_and": "({} & {})",
+    "bitwise_or": "({} | {})",
+    "bitwise_xor": "({} ^ {})",
+    "bitwise_right_shift": "({} >> {})",
+    "equal": "({} == {})",
+    "not_equal": "({} != {})",
+    "less": "({} < {})",
+    "less_equal": "({} <= {})",
+    "greater": "({} > {})",
+    "greater_equal": "({} >= {})",
+    "logical_not": "(not {})",
+    "is_none": "({} is None)",
+    "getitem": "{}[{}]",
+    "slice": "_scalars.slice({}, {}, {})",
+    "ndim": "{}.ndim",
+    "dtype": "{}.dtype",
+}
+
+# The conditions on params under which a step is needed, outermost first.
+Guard = tuple[tuple[Node, bool], ...]
+
+
+def formula_lines(root: Node, labels: Mapping[Node, str], taken: Collection[str]) -> list[str]:
+    """`labels` suggests names for steps; the names in `taken` are the function's arguments."""
+    order = list(walk([root]))
+    guards = _guards(order)
+    uses = Counter(arg for node in order for arg in node.args)
+    uses.update(test for guard in set(guards.values()) for test, _ in guard)
+    names = _Names(taken)
+    texts: dict[Node, str] = {}
+    variables: dict[Node, list[Node]] = {}  # the variables that each text mentions
+    lines: list[str] = []
+    open_guard: Guard = ()
+    for node in order:
+        text = _text(node, [texts[each] for each in node.args])
+        mentioned = [variable for each in node.args for variable in variables[each]]
+        named = uses[node] > 1 or node in labels or len(text) > _LONGEST_INLINE
+        if node is root or not node.args or not named:
+            texts[node], variables[node] = text, mentioned
+            continue
+        # Names are used again once their value is dead, so that its memory is freed.
+        for variable in mentioned:
+            uses[variable] -= 1
+            if not uses[variable]:
+                names.release(texts[variable])
+        texts[node], variables[node] = names.take(labels.get(node)), [node]
+        guard = guards[node]
+        if guard and guard != open_guard:
+            tests = (f"{'' if holds else 'not '}{texts[test]}" for test, holds in guard)
+            lines.append(f"if {' and '.join(tests)}:")
+        open_guard = guard
+        lines.append(f"{'    ' * bool(guard)}{texts[node]} = {_bare(node, text)}")
+    return [*lines, f"return {_bare(root, texts[root])}"]
+
+
+def _guards(order: Sequence[Node]) -> dict[Node, Guard]:
+    """A step in a branch that is not taken must not run: it may use an input that is None."""
+    guards: dict[Node, Guard] = {order[-1]: ()}
+    for node in reversed(order):
+        for index, arg in enumerate(node.args):
+            guard = guards[node]
+            if node.kind == "branch" and index and (node.args[0], index == 1) not in guard:
+                guard = (*guard, (node.args[0], index == 1))
+            guards[arg] = tuple(each for each in guards.get(arg, guard) if each in guard)
+    return guards
+
+
+class _Names:
+    def __init__(self, taken: Collection[str]) -> None:
+        self._live = {*taken, "float", "complex"}
+        self._fresh = (f"t{number}" for number in count(1))
+        self._free: list[str] = []
+
+    def take(self, label: str | None) -> str:
+        name = label
+        while name is None or name in self._live or name.startswith("_"):
+            name = self._free.pop() if self._free else next(self._fresh)
+        self._live.add(name)
+        return name
+
+    def release(self, name: str) -> None:
+        self._live.discard(name)
+        if name[0] == "t" and name[1:].isdigit():
+            self._free.append(name)
+
+
+def _bare(node: Node, text: str) -> str:
+    wrapped = node.kind == "branch" or (node.kind == "static" and node.head in _FORMS)
+    return text[1:-1] if wrapped and text[0] == "(" and text[-1] == ")" else text
+
+
+def _text(node: Node, args: list[str]) -> str:
+    match node.kind, node.head:
+        case "constant", value:
+            return literal(value)
+        case "param", param:
+            return str(param.name)
+        case "limit", name:
+            return f'_scalars.limit("{name}", _dtype)'
+        case "branch", _:
+            return f"({args[1]} if {args[0]} else {args[2]})"
+        case "item", index:
+            return f"{args[0]}[{index}]"
+        case "static", "tuple":
+            return f"({', '.join(args)}{',' * (len(args) == 1)})"
+        case "static", name if name in _FORMS:
+            return _FORMS[name].format(*args)
+        case "static", name:
+            return f"_scalars.{OPERATIONS[name].__name__}({', '.join(args)})"
+        case "call", op:
+            call = f"{_namespace(op)}.{op.name}({', '.join(_arguments(node, args))})"
+            return call if node.is_array else f"_scalars.item({call})"
+    return str(node.head)
+
+
+def _namespace(op: Op) -> str:
+    return "_ow" if op.is_standard else "_own"
+
+
+def _arguments(call: Node, texts: list[str]) -> Iterator[str]:
+    signature = call.head.signature
+    by_position = True
+    for spec, node, text in zip(signature.inputs, call.args, texts, strict=False):
+        if spec.optional and node is NONE:
+            by_position = False
+        elif by_position and spec.name in signature.positional:
+            yield f"*{text}" if spec.variadic == "star" else text
+        else:
+            yield f"{spec.name}={text}"
+    first = len(signature.inputs)
+    for param, node, text in zip(signature.params, call.args[first:], texts[first:], strict=True):
+        if param.required or node is not constant(param.default):
+            yield f"{param.name}={text}"
+
+
+def code_lines(text: Text) -> list[str]:
+    """An entry's Python, which returns the value of its last line."""
+    code = text.value.strip()
+    last = ast.parse(code).body[-1]
+    lines = code.replace("\r", "\n").split("\n")
+    if isinstance(last, ast.Expr):
+        line = lines[last.lineno - 1].encode()
+        lines[last.lineno - 1] = (
+            line[: last.col_offset] + b"return " + line[last.col_offset :]
+        ).decode()
+    return lines
+
+
+def free_names(text: Text) -> tuple[set[str], set[str]]:
+    """The names that an entry's Python reads and never sets, and those of them that it calls."""
+    trees = list(ast.walk(ast.parse(text.value.strip())))
+    bound = {t.id for t in trees if isinstance(t, ast.Name) and not isinstance(t.ctx, ast.Load)}
+    bound |= {t.name for t in trees if isinstance(t, ast.FunctionDef)}
+    read = {tree.id for tree in trees if isinstance(tree, ast.Name)} - bound
+    called = {t.func.id for t in trees if isinstance(t, ast.Call) and isinstance(t.func, ast.Name)}
+    return read, called & read
+
+
+def op_bindings(op: Op, text: Text) -> list[str]:
+    """Lines that put the ops which a `python` gradient calls in its scope, and `ow` itself."""
+    read, called = free_names(text)
+    arguments = {*op.arguments, *op.gradient_arguments}
+    found = {name: op.registry.find(name) for name in sorted(called - arguments)}
+    lines = [f"{name} = {_namespace(each)}.{name}" for name, each in found.items() if each]
+    return ["ow = _ow", *lines] if "ow" in read - arguments else lines

@@ -1,0 +1,139 @@
+"""Inlines a typed graph down to the primitives that have C, so that it can run as one loop."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from opwright_runtime import dtypes
+
+from ..catalogue.model import Kernel
+from .nodes import NONE, Node, constant, walk
+from .registry import Op
+from .typer import Typer, arguments_of, typing_of
+
+MAX_PRODUCT_POWER = 32
+
+
+class Unfusable(Exception):
+    """A formula must run as a sequence of calls. The argument says why."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """Primitive calls and casts, on inputs and on plain values that are cast to a dtype."""
+
+    outputs: tuple[Node, ...]
+    checks: tuple[Node, ...]  # `requires` conditions on elements
+    guards: tuple[Node, ...]  # `requires` conditions on params
+
+    def steps(self) -> list[Node]:
+        return list(walk([*self.outputs, *self.checks], array_args))
+
+
+def array_args(node: Node) -> list[Node]:
+    return [each for each in node.args if each.is_array]
+
+
+def c_text(call: Node) -> str | None:
+    body = call.head.entry.body
+    text = dtypes.pick(body.c, typing_of(call).dtype) if isinstance(body, Kernel) else None
+    return text.value.strip() if text else None
+
+
+def inline(typer: Typer, roots: Sequence[Node], top: Node) -> Program:
+    """`top` is the call that is being compiled: the driver promotes and broadcasts for it."""
+    done: dict[Node, tuple[Node, ...]] = {}
+    meanings: dict[Node, Sequence[Node]] = {}
+    conditions: list[Node] = []
+
+    def children(node: Node) -> Iterator[Node]:
+        if node.kind == "call" and node is not top:
+            _check_inlinable(node, top)
+        yield from array_args(node)
+        if node.kind != "call":
+            return
+        op: Op = node.head
+        dtype = typing_of(node).dtype
+        if parsed := op.requires(dtype):
+            (condition,) = typer.apply(parsed, [parsed.root], arguments_of(node), dtype)
+            conditions.append(condition)
+            yield from [condition] if condition.is_array else []
+        if op.formula(dtype):
+            meanings[node] = typer.body(node)
+        elif node.calls("pow") and (product := _power(typer, node.args[0], done[node.args[1]][0])):
+            meanings[node] = [product]
+        yield from meanings.get(node, ())
+
+    for node in walk(roots, children):
+        args = [done[each][0] if each.is_array else each for each in node.args]
+        if node.dtype == "float16":
+            raise Unfusable("a step is rounded to float16")
+        if node in meanings:
+            done[node] = tuple(done[each][0] for each in meanings[node])
+        elif node.kind == "call":
+            done[node] = (_primitive(typer, node, args),)
+        elif node.kind == "item":
+            done[node] = (done[node.args[0]][node.head],)
+        elif node.kind == "cast":
+            done[node] = (typer.cast(args[0], node.dtype or ""),)
+        else:
+            done[node] = (args[0] if node.kind == "mark" else node,)
+
+    checks = [typer.cast(done[each][0], "bool") for each in conditions if each.is_array]
+    return Program(
+        tuple(done[each][0] for each in roots),
+        tuple(dict.fromkeys(each for each in checks if not each.number)),
+        tuple(dict.fromkeys(each for each in conditions if not each.is_array)),
+    )
+
+
+def _check_inlinable(call: Node, top: Node) -> None:
+    op: Op = call.head
+    signature = op.signature
+    if not op.elementwise:
+        raise Unfusable(f"'{op.name}' is not elementwise")
+    if signature.broadcast == "scalar" or (
+        signature.broadcast == "same_shape" and top.head.signature.broadcast != "same_shape"
+    ):
+        raise Unfusable(f"'{op.name}' checks the shapes of its inputs")
+    chosen = signature.dtype_param
+    if chosen is not None and call.args[len(signature.inputs) + chosen].kind != "constant":
+        raise Unfusable(f"the dtype of '{op.name}' depends on a param")
+
+
+def _primitive(typer: Typer, call: Node, args: list[Node]) -> Node:
+    """The call with its params cast to what its C sees, and None for those that it does not."""
+    op: Op = call.head
+    text = c_text(call)
+    if text is None or call.dtype is None:
+        raise Unfusable(f"'{op.name}' has no C for {typing_of(call).dtype}")
+    dtype = dtypes.working(typing_of(call).dtype)
+    real = dtypes.real_of(dtype) if dtypes.rank(dtype) >= dtypes.rank(float) else "float64"
+    seen = {"float": real, "scalar": dtype, "int": "int64", "bool": "bool"}
+    words = set(re.findall(r"\w+", text))
+    for index, name in enumerate(op.signature.names):
+        param = index - len(op.signature.inputs)
+        kind = op.signature.params[param].kind.name if param >= 0 else None
+        if name in words and (args[index] is NONE or (kind and kind not in seen)):
+            raise Unfusable(f"the C of '{op.name}' cannot be given '{name}'")
+        if kind:
+            args[index] = typer.cast(args[index], seen[kind]) if name in words else NONE
+    return typer.rebuilt(call, args)
+
+
+def _power(typer: Typer, base: Node, exponent: Node) -> Node | None:
+    """A small whole power as products, which are many times as fast as pow."""
+    dtype, count = base.dtype or "", exponent.number
+    if count is None or count not in range(-MAX_PRODUCT_POWER, MAX_PRODUCT_POWER + 1):
+        return None
+    if dtype not in dtypes.FLOATING and (count.real < 0 or dtype in dtypes.COMPLEX):
+        return None
+    product = one = typer.cast(constant(1), dtype)
+    if count < 0:
+        base = typer.standard("divide", one, base)
+    for digit in f"{abs(int(count)):b}":
+        if product is not one:
+            product = typer.standard("multiply", product, product)
+        if digit == "1":
+            product = base if product is one else typer.standard("multiply", product, base)
+    return product

@@ -1,0 +1,74 @@
+"""What a generated module says about its op. It is data and plain functions, with no behaviour."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from .params import Param as Param
+from .signature import Input as Input
+from .signature import Output as Output
+from .signature import Signature as Signature
+
+# A formula, as a sequence of calls: (standard ops, own ops, dtype, *inputs, *params). A gradient
+# takes the outputs and then their incoming gradients as well. A kernel takes (*inputs, *params).
+Body: TypeAlias = Callable[..., Any]
+
+# Keyed by dtype or group, for `dtypes.pick`.
+Bodies: TypeAlias = Mapping[str, Body]
+
+
+class Condition(NamedTuple):
+    """What `requires` says."""
+
+    text: str
+    holds: Body
+    on_elements: bool = False
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """How the gradient of one input is found."""
+
+    kind: str  # "formula", "python", "derived", "zero" or "none"
+    needs: tuple[str, ...] = ()  # the inputs and outputs whose values it reads
+    bodies: Bodies = field(default_factory=dict)
+
+
+class Loop(NamedTuple):
+    """A compiled loop."""
+
+    symbol: str
+    reads: tuple[int, ...]  # positions among the inputs, the outputs and their incoming gradients
+    writes: tuple[str, ...]
+    lanes: int
+    cost: int
+    scalars: Body | None = None  # (standard ops, own ops, *params) -> (value, dtype) of each
+    retries: bool = False
+    refuses: bool = False
+
+
+class Variant(NamedTuple):
+    """The loops for one combination of dtypes, and for the params that `when` accepts."""
+
+    dtype: str
+    inputs: tuple[str | None, ...]
+    forward: Loop
+    backward: Loop | None = None
+    gradients: tuple[str, ...] = ()  # the input that each output of `backward` belongs to
+    when: Body | None = None  # called as Loop.scalars is
+
+
+@dataclass(frozen=True)
+class Definition:
+    signature: Signature
+    # Makes the function that users call, given what is to receive (inputs, params, out).
+    wrapper: Callable[[Callable[..., Any]], Callable[..., Any]]
+    elementwise: bool = False
+    formula: Bodies = field(default_factory=dict)
+    numpy: Bodies = field(default_factory=dict)
+    torch: Bodies = field(default_factory=dict)
+    jax: Bodies = field(default_factory=dict)
+    requires: Mapping[str, Condition] = field(default_factory=dict)
+    gradients: Mapping[str, Gradient] = field(default_factory=dict)  # by input
+    variants: tuple[Variant, ...] = ()
+    digest: str = ""  # of the C that the variants name

@@ -1,0 +1,58 @@
+"""Finds which kind of array a call was given, and so which code is to handle it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from .op import Op
+
+
+class Kind(NamedTuple):
+    """A kind of array. Its class, or its bridge module, holds one as `opwright_kind`."""
+
+    library: str
+    # (op, inputs, params, out): the params are converted, and the inputs are as they were given.
+    apply: Callable[[Op, Sequence[Any], Sequence[Any], Any], Any]
+    precedence: int = 0  # among the kinds of one library, the highest handles the call
+
+
+# From the package that defines a class to its bridge, which is imported when first needed.
+_BRIDGES: Mapping[str, str] = {}
+
+
+@cache
+def kind_of(cls: type) -> Kind | None:
+    """None for what NumPy makes an ndarray of."""
+    kind: Kind | None = getattr(cls, "opwright_kind", None)
+    for base in cls.__mro__:
+        if kind is None and (bridge := _BRIDGES.get(base.__module__.partition(".")[0])):
+            kind = import_module(f"{__package__}.bridges.{bridge}").opwright_kind
+    if issubclass(cls, np.ndarray) and cls is not np.ndarray and issubclass(cls, np.ma.MaskedArray):
+        return Kind("numpy.ma", _refuse_masked)
+    return kind
+
+
+def _refuse_masked(op: Op, *_: Any) -> None:
+    raise TypeError(f"{op.name}: a masked array would lose its mask; pass .filled() instead")
+
+
+def find_kind(op: str, values: Iterable[Any]) -> Kind | None:
+    found = None
+    for value in values:
+        cls: type = type(value)
+        kind = kind_of(cls)
+        if kind is None or kind is found:
+            continue
+        if found and found.library != kind.library:
+            raise TypeError(
+                f"{op}: cannot mix {found.library} and {kind.library} arrays in one call"
+            )
+        if found is None or kind.precedence > found.precedence:
+            found = kind
+    return found

@@ -1,0 +1,43 @@
+/* Everything that a generated kernel file includes. */
+#ifndef OPWRIGHT_KERNEL_H
+#define OPWRIGHT_KERNEL_H
+
+#include "element.h"
+#include "math.h"
+
+/* The value of the type at one place in a loop's scalars. */
+#define OW_SCALAR(type, index)                                   \
+    ({                                                           \
+        type ow_value;                                           \
+        __builtin_memcpy(&ow_value, scalars + (index), sizeof ow_value); \
+        ow_value;                                                \
+    })
+
+/* Defines the two forms of a loop that can report OW_RETRY, from name##_loop. */
+#define OW_FAST_AND_CAREFUL(name)                                                     \
+    unsigned name(ptrdiff_t n, void *const *data, const ow_scalar *scalars)           \
+    {                                                                                 \
+        return name##_loop(n, data, scalars, 0);                                      \
+    }                                                                                 \
+    unsigned name##_careful(ptrdiff_t n, void *const *data, const ow_scalar *scalars) \
+    {                                                                                 \
+        return name##_loop(n, data, scalars, 1);                                      \
+    }
+
+#define OW_QUOTE(text) #text
+#define OW_STRING(macro) OW_QUOTE(macro)
+
+/* A complex T from its parts. Unlike re + im * I, it keeps infinities and signed zeros. */
+#define ow_complex(re, im) \
+    __builtin_complex((__typeof__(__real__(T) 0))(re), (__typeof__(__real__(T) 0))(im))
+
+/* a * b + c, with one rounding where the CPU can do that at full speed. */
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define ow_muladd(a, b, c) ow_fma(a, b, c)
+#define OW_VECTOR_MATH "inline"
+#else
+#define ow_muladd(a, b, c) ((a) * (b) + (c))
+#define OW_VECTOR_MATH "none (libm)"
+#endif
+
+#endif

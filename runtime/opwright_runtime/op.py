@@ -1,0 +1,191 @@
+"""An op at run time: it checks a call, and computes it on ndarrays or hands it to another kind."""
+
+from __future__ import annotations
+
+from collections import namedtuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, update_wrapper
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _core
+from .broadcasting import broadcast_shapes, common_shape
+from .definition import Definition
+from .dispatch import find_kind
+from .dtypes import DEFAULTS, DTYPES, NAMES, pick, working
+from .loops import Loops
+from .operands import Array, operands, targets, typed
+from .signature import Typing
+
+if TYPE_CHECKING:
+    from .package import Kernels
+
+
+class Op:
+    """A package has two of these for each definition: its fastest, and the NumPy reference."""
+
+    def __init__(self, definition: Definition, kernels: Kernels) -> None:
+        self.definition = definition
+        self.kernels = kernels
+        self.signature = signature = definition.signature
+        self.name = signature.name
+        self.loops: Loops | None = None
+        if kernels.library and definition.variants:
+            self.loops = Loops(definition, kernels.library, kernels.package.reference.namespaces)
+        self.pack: Callable[..., Any] | None = None
+        if len(signature.outputs) > 1:
+            self.pack = _result_type(self.name, tuple(each.name for each in signature.outputs))
+
+        function = definition.wrapper(self.call)
+        function.__module__, function.__qualname__ = kernels.module, self.name
+        self.function: Callable[..., Any] = update_wrapper(
+            Function(function, len(signature.inputs), self._planner, self.pack), function
+        )
+        vars(self.function)["op"] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.kernels.reduce(self.name)
+
+    def call(self, inputs: Sequence[Any], params: Sequence[Any], out: Any = None) -> Any:
+        """Every call that the fast entry does not finish."""
+        params = self.convert(params)
+        kind = find_kind(self.name, self._arrays(inputs, out))
+        if kind:
+            return kind.apply(self, inputs, params, out)
+        return self.result(self.compute(operands(self.signature, inputs), params, out))
+
+    def convert(self, params: Sequence[Any]) -> tuple[Any, ...]:
+        pairs = zip(self.signature.params, params, strict=True)
+        return tuple([param.convert(value, self.name) for param, value in pairs])
+
+    def result(self, outputs: Sequence[Any]) -> Any:
+        """The outputs in the form that a caller gets."""
+        if self.pack:
+            return self.pack(*outputs)
+        return tuple(outputs) if self.signature.outputs[0].variadic else outputs[0]
+
+    def outputs(self, result: Any) -> Sequence[Any]:
+        """The inverse of `result`."""
+        return tuple(result) if self.pack or self.signature.outputs[0].variadic else (result,)
+
+    def _arrays(self, inputs: Sequence[Any], out: Any) -> Iterator[Any]:
+        for value in (*inputs, out):
+            yield value
+            if type(value) in (list, tuple) and value and type(value[0]) not in DEFAULTS:
+                yield from value
+
+    def _planner(self, types: Sequence[Any], params: Sequence[Any]) -> _core.Plan | None:
+        specs = self.signature.inputs
+        if not self.loops or any(
+            t is None and not s.optional for t, s in zip(types, specs, strict=True)
+        ):
+            return None
+        params = self.convert(params)
+        given = [[] if t is None else [t if isinstance(t, type) else NAMES[t]] for t in types]
+        typing = self.signature.resolve(given, self.signature.chosen_dtype(params))
+        return self.loops.forward(typing, params)
+
+    def compute(
+        self, inputs: Sequence[Any], params: Sequence[Any], out: Any = None
+    ) -> Sequence[Array]:
+        """The outputs for operands and converted params. With `out`, they are its own arrays."""
+        signature = self.signature
+        typing, inputs = typed(signature, inputs, params)
+        given = out if isinstance(out, tuple) else (out,)
+        shapes = None
+        if self.definition.elementwise:
+            shape = common_shape(signature, inputs)
+            with suppress(ValueError, AttributeError, IndexError):
+                shape = broadcast_shapes(shape, given[0].shape)  # `out` joins in, as in NumPy
+            shapes = [shape] * len(typing.outputs)
+        elif signature.broadcast != "none":
+            common_shape(signature, inputs)
+        outs = None if out is None else targets(signature, out, typing, shapes)
+
+        if plan := self.loops and self.loops.forward(typing, params):
+            with suppress(_core.Refused):  # the body below finds the condition that was broken
+                results = plan(inputs, outs)
+                return given if outs else results
+
+        with np.errstate(all="ignore"):
+            results = self._run_body(typing, inputs, params, shapes)
+            if outs is None:
+                return results
+            targets(signature, out, typing, [each.shape for each in results])
+            for target, value in zip(outs, results, strict=True):
+                np.copyto(target, value)
+        return given
+
+    def check_requires(
+        self, dtype: str, inputs: Sequence[Any], params: Sequence[Any], elements: bool = True
+    ) -> None:
+        """Raises ValueError. A condition on the inputs' values is checked only with `elements`."""
+        condition = pick(self.definition.requires, dtype)
+        if condition is None or (condition.on_elements and not elements):
+            return
+        if not np.all(condition.holds(*self.kernels.namespaces, dtype, *inputs, *params)):
+            pairs = zip(self.signature.params, params, strict=True)
+            values = [f"{p.name}={value!r}" for p, value in pairs if p.name in condition.text]
+            found = f", but {', '.join(values)}" if values else f" in {dtype}"
+            raise ValueError(f"{self.name}: requires {condition.text}{found}")
+
+    def _run_body(
+        self, typing: Typing, inputs: Sequence[Any], params: Sequence[Any], shapes: Any
+    ) -> tuple[Array, ...]:
+        formula = pick(self.definition.formula, typing.dtype)
+        widen = bool(formula) or self.definition.elementwise
+        arrays = [_promoted(*pair, widen) for pair in zip(inputs, typing.inputs, strict=True)]
+        self.check_requires(typing.dtype, arrays, params)
+        if formula:
+            value = formula(*self.kernels.namespaces, typing.dtype, *arrays, *params)
+        elif kernel := pick(self.definition.numpy, typing.dtype):
+            value = kernel(*arrays, *params)
+
+        results: list[Array] = []
+        held = [a for each in inputs for a in (each if type(each) is tuple else [each])]
+        for index, each in enumerate(self.outputs(value)):
+            array = np.asarray(each).astype(typing.outputs[index % len(typing.outputs)], copy=False)
+            if shapes and array.shape != shapes[index]:
+                array = np.broadcast_to(array, shapes[index]).copy()
+            elif self.signature.effect not in ("view", "inplace") and any(
+                np.may_share_memory(array, other) for other in held if type(other) is np.ndarray
+            ):
+                array = array.copy(order="K")
+            results.append(array)
+            held.append(array)
+        return tuple(results)
+
+
+def _promoted(value: Any, dtype: str | None, widen: bool) -> Any:
+    if dtype is None:
+        return value
+    if type(value) is tuple:
+        return tuple(_promoted(each, dtype, widen) for each in value)
+    array = np.asarray(value, DTYPES[dtype])
+    return array.astype(working(dtype), copy=False) if widen else array
+
+
+@cache
+def _result_type(op: str, fields: tuple[str, ...]) -> Callable[..., Any]:
+    """A named tuple that pickles, though no module holds it."""
+    base = namedtuple(f"{op}_result", fields, rename=True)  # type: ignore[misc]
+    members = {"__slots__": (), "__reduce__": lambda self: (_result, (op, fields, tuple(self)))}
+    return type(base.__name__, (base,), members)
+
+
+def _result(op: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return _result_type(op, fields)(*values)
+
+
+class Function(_core.Entry):
+    """What a package exports for an op."""
+
+    op: Op
+
+    def __repr__(self) -> str:
+        return f"<op {self.op.kernels.module}.{self.op.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.op, "function")
