@@ -1891,3 +1891,7 @@ ops:
     ulp:
       value: 4
       grad: 16 + 2 * minimum(abs(x), 30)
+
+  # Reductions, scans and rows
+
+  # Creation and structure
