@@ -80,6 +80,7 @@ ops:
     ulp: {bool: 0, integer: 0, floating: 0.5, complex: 4}
     examples:
       - {args: [[1, 2, 3], [4, 5, 6]], out: [4, 10, 18]}
+      - {args: [1+2j, 3-1j], out: 5+5j}
     laws:
       - multiply(x1, x2) == multiply(x2, x1)
     operator: __mul__
@@ -344,6 +345,7 @@ ops:
     ulp: {all: 0, complex: 4}
     examples:
       - {args: [[-1.5, 0.0, 2.0]], out: [1.5, 0.0, 2.0]}
+      - {args: [3+4j], out: 5.0}
     operator: __abs__
 
   sign:
@@ -961,7 +963,7 @@ ops:
       x: dout
     ulp: 0
     examples:
-      - {args: [[1.5, -2.0]], out: [1.5, -2.0]}
+      - {args: [[1+2j, 0-3j]], out: [1.0, 0.0]}
 
   imag:
     doc: The imaginary part, which is 0 for a real array.
@@ -977,7 +979,7 @@ ops:
     grad: zero
     ulp: 0
     examples:
-      - {args: [[1.5, -2.0]], out: [0.0, 0.0]}
+      - {args: [[1+2j, 0-3j]], out: [2.0, -3.0]}
 
   conj:
     doc: The complex conjugate, whose imaginary part has the opposite sign. A real array is copied.
@@ -993,7 +995,7 @@ ops:
       x: dout
     ulp: 0
     examples:
-      - {args: [[1.5, -2.0]], out: [1.5, -2.0]}
+      - {args: [[1+2j, 4-3j]], out: [1-2j, 4+3j]}
     laws:
       - conj(conj(x)) == x
 
@@ -1891,6 +1893,187 @@ ops:
     ulp:
       value: 4
       grad: 16 + 2 * minimum(abs(x), 30)
+
+  erfinv:
+    doc: Inverse of the error function. It is infinite at -1 and 1, and NaN beyond them.
+    group: Special functions
+    inputs: *values
+    # The coefficients here and below are printed by tools/fit_special.py.
+    formula: |
+      w = -log((1 - x) * (1 + x))
+      v = w - 2.5
+      centre = polyval(v, [
+          1.64533799430872e-19, 2.538203868845463e-18, -2.6645648809770092e-17,
+          -1.0138086192836234e-16, 1.8941456297431503e-15, -3.177077584174987e-15,
+          -7.610626530191807e-14, 5.3717803411669e-13, 9.114669783363668e-13,
+          -3.110795974484731e-11, 1.1960729171935375e-10, 9.073147838739175e-10,
+          -1.0861169521763927e-08, 1.3416788811913557e-08, 4.78725219198754e-07,
+          -3.416619584862394e-06, -4.996079599279791e-06, 0.00021825026433935945,
+          -0.0012527079078109066, -0.004177317724382887, 0.246640276744167, 1.501409351110792,
+      ]) if dtype_bits == 64 else polyval(v, [
+          -8.236559e-09, 2.8210689e-08, 4.5995014e-07, -3.5239107e-06, -4.943488e-06, 0.00021857809,
+          -0.0012527556, -0.004177669, 0.24664028, 1.5014094,
+      ])
+      v = sqrt(w) - (4 if dtype_bits == 64 else 3)
+      tail = polyval(v, [
+          -2.1657013641200022e-16, 5.822393295244304e-16, 8.326417594243288e-15,
+          -3.6485105809175906e-14, -5.383651483198572e-14, 5.127475139704892e-13,
+          -5.189190970371184e-13, -1.6705295033288505e-12, 3.686287021330154e-12,
+          -6.657304958615082e-12, 4.2948813985687796e-11, -1.1035201993512454e-10,
+          -1.1862343501193229e-10, 1.5427347611381606e-09, -4.736776938130577e-09,
+          5.4699978073413574e-09, 1.5038216882232197e-08, -9.360191519373465e-08,
+          2.3903681612139464e-07, -2.748269821944597e-07, -4.1576628920910327e-07,
+          3.014837629836223e-06, -8.879626286930967e-06, 1.8672093581053314e-05,
+          -3.2549182148608394e-05, 5.567494867329731e-05, -0.0001178647911206061,
+          0.00032095504427327514, -0.0008689918051239474, 0.0012598472670842385, 1.009493253245423,
+          3.839783797411554,
+      ]) if dtype_bits == 64 else polyval(v, [
+          -0.00020721187, 0.00010235922, 0.0013621364, -0.0036744473, 0.005731581, -0.0076225167,
+          0.009440661, 1.0016742, 2.8329768,
+      ])
+      x * where(w < 5, centre, where(w == inf, inf, tail))
+    reference: mp.erfinv(x)
+    grad:
+      x: dout * _erfinv_slope(x)
+    ulp: *usual
+    examples:
+      - {args: [[0.0, 0.5, 1.0]], out: [0.0, 0.476936, .inf]}
+    laws:
+      - erfinv(-x) == -erfinv(x)
+
+  _erfinv_slope:
+    doc: Derivative of `erfinv`.
+    inputs: *values
+    # exp(y * y) alone would magnify the error of y. Times erfc(y) it does not, and the exact
+    # erfc(y) is 1 - abs(x).
+    formula: |
+      y = abs(erfinv(x))
+      where(y == inf, inf, erfc(y) / (TWO_OVER_SQRT_PI * _gaussian(y) * (1 - abs(x))))
+    reference: mp.sqrt(mp.pi) / 2 * mp.exp(mp.erfinv(x) ** 2)
+    grad:
+      x: dout * (2 * erfinv(x) * out * out)
+    ulp: {value: 12, grad: 32}
+
+  lgamma:
+    doc: |
+      Logarithm of the absolute value of the gamma function.
+
+      It is `inf` at 0, at the negative integers and at both infinities. Below -0.5 it is a
+      difference of two terms that cancel at its roots, so the bound there is absolute.
+    group: Special functions
+    inputs: *values
+    # Up to 8 the roots at 1 and 2 are factored out, near 0 after one step of the recurrence.
+    # Stirling's series takes over from there, and negative arguments are reflected.
+    formula: |
+      y = abs(x)
+      small = y < 0.5
+      large = y >= 8
+      v = where(large, 1, where(small, x - 1, y - 2)) / where(large, y, where(small, x + 3, y + 2))
+      smooth = polyval(v, [
+          0.015676623064306155, 1.4931009974112481, -0.027757889760297957, -2.7251369372579295,
+          0.028240236539565595, 2.7422308040159753, -0.014807751536887556, -1.4993065667866068,
+          0.007778207194648862, 0.7165032341614163, -0.0001579113174406781, -0.08599734672629929,
+          0.002342987291907404, 0.1390043596471301, 0.0023577451798107393, 0.10868342951587369,
+          0.003019900788795055, 0.1294393958945307, 0.0038728020599434424, 0.1479319971194097,
+          0.00516168836135459, 0.17378703730133918, 0.00722253913138331, 0.21055781624382858,
+          0.010824320436179249, 0.2672533561749745, 0.01796045632194264, 0.36658601837930077,
+          0.03483377778375248, 0.5907437265685908, 0.08606051360420582, 1.6911373403938685,
+      ]) if dtype_bits == 64 else polyval(v, [
+          0.8388947, 0.0054395846, -0.5198535, 0.0066942926, 0.4525476, 0.0061862785, 0.15004969,
+          0.011044972, 0.27415714, 0.01794117, 0.3662064, 0.0348344, 0.5907516, 0.08606051,
+          1.6911373,
+      ])
+      middle = where(small, x, y - 1) * v * smooth
+      logarithm = log(where(small, y, 0.125 * y))
+      series = polyval(v * v, [
+          0.000758649132786727, -0.0005937982382405687, 0.0007936391265830996,
+          -0.002777777735327823, 0.08333333333328095,
+      ]) if dtype_bits == 64 else polyval(v * v, [
+          -0.0027598022, 0.08333324,
+      ])
+      stirling = (y - 0.5) * (logarithm + 1.079441541679836) + (0.4189385332046727 + v * series)
+      direct = where(large, stirling, where(small, middle - logarithm, middle))
+      offset = abs(x - round(x))
+      reflected = -log(y * (1 / pi) * sin(pi * offset)) - direct
+      where(x <= -0.5, where(offset > 0, reflected, inf), direct)
+    reference: inf if isinf(x) or (x <= 0 and x == floor(x)) else mp.re(mp.loggamma(x))
+    grad:
+      x: dout * digamma(x)
+    ulp:
+      value: 4
+      grad: 16
+      floor: minimum(2 - 2 * x, 40) if x <= -0.5 else 1 if x < -0.25 else 0
+    examples:
+      - {args: [[0.5, 1.0, 5.0, -2.0]], out: [0.572365, 0.0, 3.178054, .inf]}
+
+  digamma:
+    doc: |
+      Derivative of `lgamma`.
+
+      It is `-inf` at 0, `inf` at -0 and NaN at the negative integers. Below -0.25 it is a sum of
+      terms that cancel at its roots, so the bound there is absolute.
+    group: Special functions
+    inputs: *values
+    # As lgamma, with the one positive root factored out. It is held as a sum of two numbers.
+    formula: |
+      root = 1.4616321449683622 if dtype_bits == 64 else 1.4616321325302124
+      rest = 9.549995429965697e-17 if dtype_bits == 64 else 1.2438149938918909e-08
+      y = abs(x)
+      small = y < 0.5
+      v = (where(small, x - (root - 1), y - root) - rest) / where(small, x + (root + 1), y + root)
+      smooth = polyval(v, [
+          5.950917023561317, -9.648735687144072, -0.4380022192634294, 7.6847389957751995,
+          0.40814124371385724, -6.376935737492583, 2.6352768637120865, 0.4578834234722721,
+          0.8546672281929363, -1.756767758142972, 1.5671505241106456, -1.2425360121643163,
+          1.3936088744580417, -1.3225176069584363, 1.4305854425675937, -1.3049038922578744,
+          1.4346998151557948, -1.2969704093151662, 1.445274576491593, -1.2849966527004573,
+          1.4592417182886526, -1.2683336027430785, 1.4794452665625113, -1.243337045442405,
+          1.5112117851639046, -1.2017805056544897, 1.5689152703818563, -1.1215399939740414,
+          1.7190189540106995, -0.9548594774081388, 2.828761719479916,
+      ]) if dtype_bits == 64 else polyval(v, [
+          -1.404214, 3.3567424, -1.9433616, 0.7777849, -0.99517757, 1.5949934, -1.2853419,
+          1.5004189, -1.1991234, 1.5694916, -1.1215926, 1.7190037, -0.9548595, 2.8287618,
+      ])
+      r = 1 / y
+      series = polyval(r * r, [
+          -0.014896319208185065, 0.007359007174005166, -0.0041627229814480745, 0.003968216590539143,
+          -0.008333333166117415, 0.08333333333307516,
+      ]) if dtype_bits == 64 else polyval(r * r, [
+          -0.008179352, 0.08333194,
+      ])
+      direct = where(y < 6, v * smooth, log(y) - r * (0.5 + r * series))
+      offset = y - round(y)
+      reflected = where(offset == 0, nan, direct + r + pi / tan(pi * offset))
+      where(small, direct - copysign(r, x), where(x < 0, reflected, direct))
+    reference: -1 / x if x == 0 else nan if x < 0 and x == floor(x) else mp.digamma(x)
+    grad:
+      x: dout * _trigamma(x)
+    ulp:
+      value: 4
+      grad: 16
+      floor: 4 + log(1 - x) if -inf < x < -0.25 else 0
+    examples:
+      - {args: [[1.0, 2.0, 0.5]], out: [-0.577216, 0.422784, -1.96351]}
+
+  _trigamma:
+    doc: Derivative of `digamma`. Higher derivatives are derived from this formula.
+    inputs: *values
+    # Ten steps of the recurrence, then the asymptotic series in Bernoulli numbers.
+    formula: |
+      y = where(x < 0, 1 - x, x)
+      r = 1 / (y + 10)
+      bernoulli = polyval(r * r, [-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6])
+      total = r + r * r * (0.5 + r * bernoulli)
+      for step in range(10):
+          total = total + (1 / (y + (9 - step))) ** 2
+      where(x < 0, (pi / sin(pi * (x - round(x)))) ** 2 - total, total)
+    reference: |
+      total = mp.psi(1, 1 - x if x < 0 else x)
+      inf if x == 0 else (mp.pi / mp.sinpi(x)) ** 2 - total if x < 0 else total
+    ulp:
+      value: 12
+      grad: 32
+      floor: 8 if x < 0 else 0
 
   # Reductions, scans and rows
 
