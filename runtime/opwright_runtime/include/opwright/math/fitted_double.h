@@ -1,0 +1,249 @@
+/* Constants and polynomials in double. Written by tools/fit_math.py. */
+
+static const real F(ln2) = 0x1.62e42fefa39efp-1;
+static const real F(log2_e) = 0x1.71547652b82fep+0;
+static const real F(log10_e) = 0x1.bcb7b1526e50ep-2;
+static const real F(sqrt_half) = 0x1.6a09e667f3bcdp-1;
+static const real F(inverse_pi) = 0x1.45f306dc9c883p-2;
+static const real F(cbrt2_odd) = 0x1.dd68e9bbaedb3p-3;
+static const real F(cbrt2_even) = 0x1.b744985853524p-6;
+static const real F(erfc_pole) = 0x1p+2;
+static const real F(ln2_hi) = 0x1.62e42fefa38p-1;
+static const real F(ln2_lo) = 0x1.ef35793c7673p-45;
+static const real F(log10_2_hi) = 0x1.34413509f79ffp-2;
+static const real F(log10_2_lo) = -0x1.9dc1da994fd21p-59;
+static const real F(pi_hi) = 0x1.921fb54442d18p+1;
+static const real F(pi_lo) = 0x1.1a62633145c07p-53;
+static const real F(pi_rest) = -0x1.f1976b7ed8fbcp-109;
+
+/* exp(r) = 1 + r P(r); error 2^-57.9 */
+OW_INLINE real F(exp_poly)(real x) {
+    real xx = F(square)(x), p = 0x1.ad98306fb0418p-26, q = 0x1.28adb6846c3e9p-22;
+    p = FMA(p, xx, 0x1.71df12b0f61p-19);
+    q = FMA(q, xx, 0x1.a01999b7a4f32p-16);
+    p = FMA(p, xx, 0x1.a01a0134b7a06p-13);
+    q = FMA(q, xx, 0x1.6c16c184536f2p-10);
+    p = FMA(p, xx, 0x1.11111111253a2p-7);
+    q = FMA(q, xx, 0x1.555555555074dp-5);
+    p = FMA(p, xx, 0x1.5555555555508p-3);
+    p = FMA(q, x, p);
+    p = FMA(p, x, 0x1.000000000000ap-1);
+    return FMA(p, x, 0x1p+0);
+}
+
+/* 2^r = 1 + r P(r); error 2^-57.8 */
+OW_INLINE real F(exp2_poly)(real x) {
+    real xx = F(square)(x), p = 0x1.e80f0073292fep-32, q = 0x1.e6119e9c5accap-28;
+    p = FMA(p, xx, 0x1.b5260d92ca5ep-24);
+    q = FMA(q, xx, 0x1.62bfcddf53a02p-20);
+    p = FMA(p, xx, 0x1.ffcbfbf8cb0e5p-17);
+    q = FMA(q, xx, 0x1.4309130c00d93p-13);
+    p = FMA(p, xx, 0x1.5d87fe78b3b97p-10);
+    q = FMA(q, xx, 0x1.3b2ab6fba11f6p-7);
+    p = FMA(p, xx, 0x1.c6b08d704a0d4p-5);
+    p = FMA(q, x, p);
+    p = FMA(p, x, 0x1.ebfbdff82c59cp-3);
+    return FMA(p, x, 0x1.62e42fefa39efp-1);
+}
+
+/* expm1(r) = r + r^2 P(r); error 2^-61.6 */
+OW_INLINE real F(expm1_poly)(real x) {
+    real xx = F(square)(x), p = 0x1.1f2a38db41071p-29, q = 0x1.af5d45c9c694cp-26;
+    p = FMA(p, xx, 0x1.27e5029ead6a9p-22);
+    q = FMA(q, xx, 0x1.71ddf9230b773p-19);
+    p = FMA(p, xx, 0x1.a01a0199c0ec7p-16);
+    q = FMA(q, xx, 0x1.a01a01af9e7b1p-13);
+    p = FMA(p, xx, 0x1.6c16c16c174bep-10);
+    q = FMA(q, xx, 0x1.111111110f713p-7);
+    p = FMA(p, xx, 0x1.5555555555558p-5);
+    p = FMA(q, x, p);
+    p = FMA(p, x, 0x1.5555555555559p-3);
+    return FMA(p, x, 0x1p-1);
+}
+
+/* sinh(r) = r + r^3 P(r^2); error 2^-61.7 */
+OW_INLINE real F(sinh_poly)(real x) {
+    real p = 0x1.af601d74370ebp-26;
+    p = FMA(p, x, 0x1.71ddf79dc9c49p-19);
+    p = FMA(p, x, 0x1.a01a01b025167p-13);
+    p = FMA(p, x, 0x1.111111110f624p-7);
+    return FMA(p, x, 0x1.5555555555559p-3);
+}
+
+/* cosh(r) = 1 + r^2 P(r^2); error 2^-58.0 */
+OW_INLINE real F(cosh_poly)(real x) {
+    real p = 0x1.28b1bde36e5a3p-22;
+    p = FMA(p, x, 0x1.a01994ffaf07ep-16);
+    p = FMA(p, x, 0x1.6c16c1863e1cfp-10);
+    p = FMA(p, x, 0x1.555555554fd67p-5);
+    return FMA(p, x, 0x1.000000000000cp-1);
+}
+
+/* tanh(r) = r + r^3 P(r^2); error 2^-57.7 */
+OW_INLINE real F(tanh_poly)(real x) {
+    real p = 0x1.c37d2834873a9p-9;
+    p = FMA(p, x, -0x1.223c5205cb954p-7);
+    p = FMA(p, x, 0x1.664ec958f96efp-6);
+    p = FMA(p, x, -0x1.ba1ba115f416p-5);
+    p = FMA(p, x, 0x1.11111110e0508p-3);
+    return FMA(p, x, -0x1.55555555554bbp-2);
+}
+
+/* 2 atanh(s) = 2 s + s^3 P(s^2); error 2^-59.5 */
+OW_INLINE real F(log_poly)(real x) {
+    real p = 0x1.2f03b30e8ff93p-3;
+    p = FMA(p, x, 0x1.39a1e9fbe2df2p-3);
+    p = FMA(p, x, 0x1.74663cdf1801cp-3);
+    p = FMA(p, x, 0x1.c71c52149613fp-3);
+    p = FMA(p, x, 0x1.24924941e10f8p-2);
+    p = FMA(p, x, 0x1.999999997ff1cp-2);
+    return FMA(p, x, 0x1.5555555555592p-1);
+}
+
+/* 2 atanh(s / 2) = s + s^3 (P(s^2) + 1 / 12, rounded); error 2^-66.7 */
+OW_INLINE real F(pow_poly)(real x) {
+    real xx = F(square)(x), p = 0x1.0f61d27330fb4p-20, q = 0x1.0f5ceb3f12e65p-18;
+    p = FMA(p, xx, 0x1.3b20aa1721c59p-16);
+    q = FMA(q, xx, 0x1.745cde3de7e61p-14);
+    p = FMA(p, xx, 0x1.c71c7258e4601p-12);
+    q = FMA(q, xx, 0x1.249249242b558p-9);
+    p = FMA(p, x, q);
+    p = FMA(p, x, 0x1.9999999999dfep-7);
+    return FMA(p, x, -0x1.6e55675eb9e29p-59);
+}
+
+/* cbrt(1 + f) = P(f), to half the precision; error 2^-30.8 */
+OW_INLINE real F(cbrt_poly)(real x) {
+    real xx = F(square)(x), p = 0x1.6007c0097573bp-7, q = -0x1.2c9a28d16d495p-6;
+    p = FMA(p, xx, 0x1.460a8fab157edp-6);
+    q = FMA(q, xx, -0x1.7db65bc0cdbfdp-6);
+    p = FMA(p, xx, 0x1.ed45bf75f1c8dp-6);
+    q = FMA(q, xx, -0x1.512903f17b593p-5);
+    p = FMA(p, xx, 0x1.f9b203e21b94bp-5);
+    q = FMA(q, xx, -0x1.c71c626be1b9fp-4);
+    p = FMA(p, x, q);
+    p = FMA(p, x, 0x1.555554569111fp-2);
+    return FMA(p, x, 0x1.fffffffecd6cep-1);
+}
+
+/* sin(r) = r + r^3 P(r^2); error 2^-61.1 */
+OW_INLINE real F(sin_poly)(real x) {
+    real xx = F(square)(x), p = 0x1.87ee6ae70d111p-49, q = -0x1.ae41188cb93e3p-41;
+    p = FMA(p, xx, 0x1.6123c446039dcp-33);
+    q = FMA(q, xx, -0x1.ae6454b481621p-26);
+    p = FMA(p, xx, 0x1.71de3a52636e6p-19);
+    q = FMA(q, xx, -0x1.a01a01a0145eap-13);
+    p = FMA(p, x, q);
+    p = FMA(p, x, 0x1.11111111110c3p-7);
+    return FMA(p, x, -0x1.5555555555555p-3);
+}
+
+/* tan_numerator(r) = r + r^3 P(r^2); error 2^-61.5 */
+OW_INLINE real F(tan_numerator_poly)(real x) {
+    real p = 0x1.f28db63fc0b21p-26;
+    p = FMA(p, x, -0x1.e20001e1f003dp-16);
+    p = FMA(p, x, 0x1.0101010100fbp-8);
+    return FMA(p, x, -0x1.1919191919191p-3);
+}
+
+/* asin(r) = r + r^3 P(r^2); error 2^-55.9 */
+OW_INLINE real F(asin_poly)(real x) {
+    real xx = F(square)(x), p = 0x1.0571436ec4189p-5, q = -0x1.09de2d7723284p-6;
+    p = FMA(p, xx, 0x1.3ffb886d5f411p-6);
+    q = FMA(q, xx, 0x1.abc59bb18a3cep-8);
+    p = FMA(p, xx, 0x1.8ec412843324dp-7);
+    q = FMA(q, xx, 0x1.c6fd9969a27fap-7);
+    p = FMA(p, xx, 0x1.1c6be38ee2442p-6);
+    q = FMA(q, xx, 0x1.6e89f42278573p-6);
+    p = FMA(p, xx, 0x1.f1c72c3a11eacp-6);
+    q = FMA(q, xx, 0x1.6db6db42778dp-5);
+    p = FMA(p, x, q);
+    p = FMA(p, x, 0x1.333333336e83cp-4);
+    return FMA(p, x, 0x1.555555555539p-3);
+}
+
+/* atan(r) = r + r^3 P(r^2); error 2^-57.4 */
+OW_INLINE real F(atan_poly)(real x) {
+    real xx = F(square)(x), p = 0x1.a18c188ad62a5p-17, q = -0x1.2f125e0b8761bp-13;
+    p = FMA(p, xx, 0x1.a1ba24f4b83a9p-11);
+    q = FMA(q, xx, -0x1.6d926a841a64p-9);
+    p = FMA(p, xx, 0x1.cbb1aeb99675ep-8);
+    q = FMA(q, xx, -0x1.bf4044a1f141ep-7);
+    p = FMA(p, xx, 0x1.63ec4a397848fp-6);
+    q = FMA(q, xx, -0x1.e68b2faf7ff9ep-6);
+    p = FMA(p, xx, 0x1.2b1f7c88202e5p-5);
+    q = FMA(q, xx, -0x1.59221aa0c8198p-5);
+    p = FMA(p, xx, 0x1.82aa73ba4cd3cp-5);
+    q = FMA(q, xx, -0x1.ae5088e30589bp-5);
+    p = FMA(p, xx, 0x1.e1b8998631b95p-5);
+    q = FMA(q, xx, -0x1.110e11181676bp-4);
+    p = FMA(p, xx, 0x1.3b135ef32916p-4);
+    q = FMA(q, xx, -0x1.745d110aadeadp-4);
+    p = FMA(p, xx, 0x1.c71c7176c697dp-4);
+    q = FMA(q, xx, -0x1.2492492358f8bp-3);
+    p = FMA(p, x, q);
+    p = FMA(p, x, 0x1.9999999994b4bp-3);
+    return FMA(p, x, -0x1.555555555551ep-2);
+}
+
+/* erfc(a) = exp(-a - a P(a)); error 2^-53.2 */
+OW_INLINE real F(erf_poly)(real x) {
+    real xx = F(square)(x), p = 0x1.1c7d092837f15p-47, q = -0x1.6f67a7c1100b7p-42;
+    p = FMA(p, xx, 0x1.aca0e242bd174p-38);
+    q = FMA(q, xx, -0x1.27024d7f7223p-34);
+    p = FMA(p, xx, 0x1.02bd573e97506p-31);
+    q = FMA(q, xx, -0x1.156322d37540dp-29);
+    p = FMA(p, xx, 0x1.b3a8e6ec97fd4p-29);
+    q = FMA(q, xx, 0x1.87dadb929480dp-26);
+    p = FMA(p, xx, -0x1.c19464d8e9e89p-23);
+    q = FMA(q, xx, 0x1.eea825851d744p-21);
+    p = FMA(p, xx, -0x1.53d86c3367cd4p-19);
+    q = FMA(q, xx, 0x1.eec07bbe69574p-19);
+    p = FMA(p, xx, 0x1.681a3908e886fp-19);
+    q = FMA(q, xx, -0x1.ea9ad4baa6312p-16);
+    p = FMA(p, xx, 0x1.0d77010196fb6p-14);
+    q = FMA(q, xx, 0x1.b3c357488bb5bp-16);
+    p = FMA(p, xx, -0x1.3568e57d3cdffp-11);
+    q = FMA(q, xx, 0x1.bca6d6813a137p-10);
+    p = FMA(p, xx, -0x1.b6b6eae15dc2cp-13);
+    q = FMA(q, xx, -0x1.39668584c632p-6);
+    p = FMA(p, xx, 0x1.a4f4e2a189fe4p-4);
+    p = FMA(q, x, p);
+    p = FMA(p, x, 0x1.45f306dc9c9e3p-1);
+    return FMA(p, x, 0x1.06eba8214db65p-3);
+}
+
+/* erfc(a) = exp(-a^2) (1 + P(t)) / (1 + 2 a), where t = a / (a + erfc_pole) - 1 / 2; error 2^-56.1 */
+OW_INLINE real F(erfc_poly)(real x) {
+    real xx = F(square)(x), p = -0x1.0a8649ec0da69p-7, q = -0x1.e13dccdc71a24p-6;
+    p = FMA(p, xx, -0x1.090781a02e2e5p-7);
+    q = FMA(q, xx, 0x1.f2cb25dc637cp-5);
+    p = FMA(p, xx, 0x1.0f50a3e8c331ep-6);
+    q = FMA(q, xx, -0x1.c0c3c1f004b5bp-4);
+    p = FMA(p, xx, 0x1.42d76766bd8d3p-6);
+    q = FMA(q, xx, 0x1.7fbe0193ba5d9p-3);
+    p = FMA(p, xx, -0x1.78a03c9b425bap-3);
+    q = FMA(q, xx, -0x1.996b014811a83p-3);
+    p = FMA(p, xx, 0x1.3be09b45866a1p-1);
+    q = FMA(q, xx, -0x1.a1de7ec57c41fp-2);
+    p = FMA(p, xx, -0x1.8d4a9c5fd0714p-1);
+    q = FMA(q, xx, 0x1.49c671934548fp+1);
+    p = FMA(p, xx, -0x1.09623884e0269p+2);
+    q = FMA(q, xx, 0x1.3079edf9cfcbfp+2);
+    p = FMA(p, xx, -0x1.0fb06dfe3f855p+2);
+    q = FMA(q, xx, 0x1.7fee004df963ep+1);
+    p = FMA(p, xx, -0x1.9ddb23c3e9d5ap+0);
+    q = FMA(q, xx, 0x1.16ecefcfa5dfdp-1);
+    p = FMA(p, xx, 0x1.f7f5df66fda5p-5);
+    p = FMA(q, x, p);
+    p = FMA(p, x, -0x1.1df1ad154a297p-2);
+    return FMA(p, x, 0x1.dd2c8b74febf6p-3);
+}
+
+/* tan(r) = tan_numerator(r) / (1 + r^2 P(r^2)) */
+OW_INLINE real F(tan_denominator_poly)(real x) {
+    real p = 0x1.5e8ba44745d2dp-20;
+    p = FMA(p, x, -0x1.a5c001a5c001ap-12);
+    p = FMA(p, x, 0x1.c1c1c1c1c1c1cp-6);
+    return FMA(p, x, -0x1.e1e1e1e1e1e1ep-2);
+}

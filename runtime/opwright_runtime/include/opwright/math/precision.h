@@ -1,0 +1,66 @@
+/* Every function in one precision. The includer defines these, which last until the end:
+ *   real, word      the floating type, and the unsigned integer of its size
+ *   FRACTION, BIAS  the width of its fraction, and the bias of its exponent
+ *   F, LIBM         the name of our function, and of libm's, in this precision
+ *   PICK            the first argument in float, and the second in double */
+
+#define FMA LIBM(fma)
+#define ABS LIBM(fabs)
+#define SQRT LIBM(sqrt)
+/* libm's function in the next wider type. */
+#define WIDE(name, x) (real)PICK(__builtin_##name((double)x), __builtin_##name##l((long double)x))
+#define INF ((real)INFINITY)
+#define BITS F(to_bits)
+#define REAL F(from_bits)
+#define SELECT F(select)
+#define SIGN_BIT ((word)1 << (8 * sizeof(word) - 1))
+/* 2^k, for a normal result. */
+#define TWO_TO(k) REAL((word)(BIAS + (k)) << FRACTION)
+/* Adding this rounds a small number to an integer, and leaves the integer in the low bits. */
+#define ROUNDER ((real)((word)3 << (FRACTION - 1)))
+
+#include "basic.h"
+
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#if FRACTION == 23
+#include "fitted_float.h"
+#else
+#include "fitted_double.h"
+#endif
+#include "exp.h"
+#include "log.h"
+#include "power.h"
+#include "trig.h"
+#include "erf.h"
+#else
+#include "libm.h"
+#endif
+
+#define COMPLEX(name) \
+    OW_INLINE real _Complex F(name)(real _Complex z, ow_state *lane) { \
+        (void)lane; \
+        return LIBM(name)(z); \
+    }
+COMPLEX(csin)
+COMPLEX(ccos)
+COMPLEX(ctan)
+
+#undef COMPLEX
+#undef ROUNDER
+#undef TWO_TO
+#undef SIGN_BIT
+#undef SELECT
+#undef REAL
+#undef BITS
+#undef INF
+#undef WIDE
+#undef SQRT
+#undef ABS
+#undef FMA
+#undef PICK
+#undef LIBM
+#undef F
+#undef BIAS
+#undef FRACTION
+#undef word
+#undef real
