@@ -2077,4 +2077,20 @@ ops:
 
   # Reductions, scans and rows
 
+  sum:
+    doc: |
+      Sum of the elements along some axes.
+
+      Floats are added in pairs along every axis, so the error grows as the logarithm of the count.
+    group: Reductions
+    inputs: &elements
+      x: Input values.
+    dtypes: all
+    promote: accumulate
+    reduce: {op: add, identity: 0}
+    grad: none
+    examples:
+      - {args: [[[1, 2], [3, 4]]], out: 10}
+      - {args: [[[1, 2], [3, 4]]], params: {axis: 0}, out: [4, 6]}
+
   # Creation and structure

@@ -10,6 +10,7 @@ from .catalogue.model import Fold, Kernel, Text
 from .diagnostics import CatalogueError, Diagnostic, fault
 from .formula import syntax
 from .formula.cases import paths, typings
+from .formula.folds import combination
 from .formula.fusion import MAX_PATHS, MAX_TYPINGS, Fusion, fuse
 from .formula.nodes import MAX_DEPTH, MAX_NODES, Node, walk
 from .formula.parser import Parsed
@@ -81,7 +82,7 @@ def _structure_checks(op: Op) -> Iterator[Callable[[], object]]:
         for text in each.values():
             yield partial(_check_code, op, text)
     if isinstance(entry.body, Fold):
-        yield lambda: op.folded
+        yield partial(combination, op)
 
 
 def _check_results(op: Op, formula: Callable[[str], Parsed | None], dtype: str) -> None:

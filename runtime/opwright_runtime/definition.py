@@ -34,6 +34,16 @@ class Gradient:
     bodies: Bodies = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Fold:
+    """A `reduce` or `scan` body."""
+
+    kind: str
+    combine: Body  # (standard ops, own ops, dtype, left, right, *params)
+    identity: Bodies = field(default_factory=dict)
+    position: bool = False
+
+
 class Loop(NamedTuple):
     """A compiled loop."""
 
@@ -68,6 +78,7 @@ class Definition:
     numpy: Bodies = field(default_factory=dict)
     torch: Bodies = field(default_factory=dict)
     jax: Bodies = field(default_factory=dict)
+    fold: Fold | None = None
     requires: Mapping[str, Condition] = field(default_factory=dict)
     gradients: Mapping[str, Gradient] = field(default_factory=dict)  # by input
     variants: tuple[Variant, ...] = ()

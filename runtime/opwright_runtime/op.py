@@ -15,6 +15,7 @@ from .broadcasting import broadcast_shapes, common_shape
 from .definition import Definition
 from .dispatch import find_kind
 from .dtypes import DEFAULTS, DTYPES, NAMES, pick, working
+from .folds import run_fold
 from .loops import Loops
 from .operands import Array, operands, targets, typed
 from .signature import Typing
@@ -135,11 +136,16 @@ class Op:
         self, typing: Typing, inputs: Sequence[Any], params: Sequence[Any], shapes: Any
     ) -> tuple[Array, ...]:
         formula = pick(self.definition.formula, typing.dtype)
-        widen = bool(formula) or self.definition.elementwise
+        fold = self.definition.fold
+        widen = bool(formula or fold) or self.definition.elementwise
         arrays = [_promoted(*pair, widen) for pair in zip(inputs, typing.inputs, strict=True)]
         self.check_requires(typing.dtype, arrays, params)
         if formula:
             value = formula(*self.kernels.namespaces, typing.dtype, *arrays, *params)
+        elif fold:
+            named = dict(zip(self.signature.names[1:], params, strict=True))
+            context = (*self.kernels.namespaces, typing.dtype)
+            value = run_fold(self.name, fold, context, arrays[0], named)
         elif kernel := pick(self.definition.numpy, typing.dtype):
             value = kernel(*arrays, *params)
 

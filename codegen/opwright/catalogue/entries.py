@@ -163,7 +163,11 @@ class _Reader:
             self.report("inputs", f"a {kind} takes exactly one input", "write 'inputs: [x]'")
         if len(outputs) > 1 or outputs[0].variadic:
             self.report("outputs", f"a {kind} gives exactly one output", "remove 'outputs'")
-        return Fold(kind, value["op"], value.get("identity", {}))
+        position = value.get("position", False)
+        if position and (kind == "scan" or "identity" in value or self.signature.result != "int64"):
+            message = "'position' is for a reduce with no identity and an int64 result"
+            self.report(kind, message, "write 'result: int64', or remove 'position'")
+        return Fold(kind, value["op"], value.get("identity", {}), position)
 
     def check_cover(self, key: Node, noun: str, cases: Cases, needed: Sequence[str]) -> None:
         if "all" in cases:

@@ -107,6 +107,9 @@ _FOLD = Record(
     {
         "op": Field(Code(), "The associative op of two inputs to fold with.", required=True),
         "identity": Field(_FORMULAS, "The result of folding no elements."),
+        "position": Field(
+            FLAG, "Whether the result is the index of the first element equal to it."
+        ),
     }
 )
 

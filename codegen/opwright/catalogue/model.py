@@ -52,6 +52,7 @@ class Fold:
     kind: Literal["reduce", "scan"]
     op: Text
     identity: Cases  # empty where there is none
+    position: bool = False  # the result is the index of the first element that equals the fold
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from typing import Any
 
 from opwright_runtime import dtypes
 
-from ..catalogue.model import Cases, Kernel
+from ..catalogue.model import Cases, Fold, Kernel
+from ..formula.folds import OPERANDS, combination
 from ..formula.fusion import Variant
 from ..formula.nodes import Node, constant, make, walk
 from ..formula.parser import Parsed
@@ -38,6 +39,7 @@ class _Module:
         for target in ("numpy", "torch", "jax") if kernel else ():
             tables[target] = self.code(target, getattr(kernel, target))
         tables["requires"] = self.by_dtype(op.signature.dtypes, self.condition)
+        fold = self.fold(entry.body) if isinstance(entry.body, Fold) else None
         gradients = {name: self.gradient(name) for name in op.differentiable}
         variants = [self.variant(each) for each in self.variants]
         code = "\n".join(body for _, body in self.functions)
@@ -54,6 +56,7 @@ class _Module:
             params=_tuple(each.name for each in op.signature.params),
             signature=_fields(op.signature),
             tables={key: _dict(table) for key, table in tables.items() if table},
+            fold=fold,
             gradients=gradients,
             loops=[(_loop_name(loop), source) for loop, source in self.loops.items()],
             variants=variants,
@@ -117,6 +120,15 @@ class _Module:
             lines = [line for name, line in imports.items() if name in read] + code_lines(text)
             table[key] = self.function(f"_{target}", self.op.signature.names, lines)
         return table
+
+    def fold(self, body: Fold) -> str:
+        names = self.op.signature.names
+        context = ("_ow", "_own", "_dtype")
+        combine = self.graph("_combine", (*context, *OPERANDS, *names[1:]), combination(self.op))
+        items = [literal(body.kind), combine]
+        if body.identity:
+            items.append(_dict(self.formulas("_identity", (*context, *names), self.op.identity)))
+        return f"_d.Fold({', '.join(items)}{', position=True' * body.position})"
 
     def condition(self, dtype: str) -> str | None:
         parsed = self.op.requires(dtype)

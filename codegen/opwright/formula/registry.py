@@ -11,6 +11,7 @@ from opwright_runtime import dtypes
 from ..catalogue.loader import read_catalogue
 from ..catalogue.model import Cases, Catalogue, Entry, Fold, Formula, Kernel, Text
 from ..diagnostics import CatalogueError, did_you_mean, fault
+from .folds import kept_names
 from .nodes import Node, constant, make, walk
 from .parser import Parsed, is_sequence, item, parse
 from .source import Source
@@ -95,6 +96,7 @@ class Op:
             return None
         body = self.formula(dtype)
         names = {**(body.locals if body else {}), **self.arguments, **self.gradient_arguments}
+        names |= kept_names(self)
         return self._parse(text, f"the gradient of '{name}' of '{self.name}'", names, after=body)
 
     def results(self, parsed: Parsed) -> tuple[Node, ...]:
