@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,20 @@ OPENMP: bool
 def supported_isas() -> tuple[str, ...]:
     """The instruction sets that this CPU runs, from "baseline" up through "avx2" and "avx512"."""
 
+def set_isa(name: str, /) -> None:
+    """Chooses the instruction set of the core's own casts and copies; the best one by default."""
+
 def get_threads() -> int:
     """How many threads a large call would use now."""
 
-def set_threads(count: int, /) -> None: ...
+def set_threads(count: int, /) -> None:
+    """Sets the most threads that a call may use. OpenMP's own limits still apply."""
+
+def pool_bytes() -> int:
+    """The bytes of freed results that are kept for reuse."""
+
+def release_memory() -> None:
+    """Frees the results that are kept for reuse."""
 
 @final
 class Library:
@@ -69,13 +79,19 @@ class Entry:
     of bool, int, float and complex for a Python scalar, or None. It returns a Plan, or None to
     send such calls to `function`. Whatever is unusual or wrong goes to `function`, which owns the
     error messages. With several outputs, `pack(*outputs)` makes the result.
+
+    With `by_shape`, the question is `planner(types, params, shapes)`, and a list or tuple of
+    ndarrays (or *args) is one input, whose type and shape are tuples. The answer may then be any
+    callable, which is given (*inputs, *params) when there is no `out`.
     """
 
     def __new__(
         cls,
         function: Callable[..., Any],
         inputs: int,
-        planner: Callable[[tuple[Any, ...], tuple[Any, ...]], Plan | None],
+        planner: Callable[..., Plan | Callable[..., Any] | None],
         pack: Callable[..., Any] | None = None,
-    ) -> Entry: ...
+        *,
+        by_shape: bool = False,
+    ) -> Self: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
