@@ -1415,8 +1415,14 @@ ops:
     <<: *trigonometric
     inputs: *angle
     kernel:
-      c: tan(x)
-      numpy: np.tan(x)
+      # The C library's complex tan, tanh, atan and atanh pass 4 ULP, so they run in a wider type.
+      c:
+        floating: tan(x)
+        complex64: ctan((double complex)x)
+        complex128: ctanl(x)
+      numpy:
+        floating: np.tan(x)
+        complex: np.tan(x, dtype=np.clongdouble)
     reference: mp.tan(x)
     grad:
       x: dout * (1 + out * out)
@@ -1458,8 +1464,13 @@ ops:
     <<: *trigonometric
     inputs: *values
     kernel:
-      c: atan(x)
-      numpy: np.arctan(x)
+      c:
+        floating: atan(x)
+        complex64: catan((double complex)x)
+        complex128: catanl(x)
+      numpy:
+        floating: np.arctan(x)
+        complex: np.arctan(x, dtype=np.clongdouble)
     reference: mp.atan(x)
     grad:
       x: |
@@ -1547,12 +1558,12 @@ ops:
       c:
         floating: tanh(x)
         complex: |
-          T z = tanh(x);
+          T z = sizeof(T) == 8 ? (T)ctanh((double complex)x) : (T)ctanhl(x);
           return isinf(creal(x)) ? ow_complex(creal(z), copysign(cimag(z), cimag(x))) : z;
       numpy:
         floating: np.tanh(x)
         complex: |
-          z = np.array(np.tanh(x))
+          z = np.array(np.tanh(x, dtype=np.clongdouble))
           z.imag = np.where(np.isinf(x.real), np.copysign(z.imag, x.imag), z.imag)
           return z
     reference: mp.tanh(x)
@@ -1594,8 +1605,13 @@ ops:
     doc: Inverse hyperbolic tangent. It is infinite at -1 and 1, and NaN for a real beyond them.
     <<: *hyperbolic
     kernel:
-      c: atanh(x)
-      numpy: np.arctanh(x)
+      c:
+        floating: atanh(x)
+        complex64: catanh((double complex)x)
+        complex128: catanhl(x)
+      numpy:
+        floating: np.arctanh(x)
+        complex: np.arctanh(x, dtype=np.clongdouble)
     reference: mp.atanh(x)
     grad:
       x: dout / _one_minus_square(x)
@@ -1911,8 +1927,8 @@ ops:
           -3.416619584862394e-06, -4.996079599279791e-06, 0.00021825026433935945,
           -0.0012527079078109066, -0.004177317724382887, 0.246640276744167, 1.501409351110792,
       ]) if dtype_bits == 64 else polyval(v, [
-          -8.236559e-09, 2.8210689e-08, 4.5995014e-07, -3.5239107e-06, -4.943488e-06, 0.00021857809,
-          -0.0012527556, -0.004177669, 0.24664028, 1.5014094,
+          -8.236559e-09, 2.8210689e-08, 4.5995014e-07, -3.5239107e-06, -4.943488e-06,
+          0.00021857809, -0.0012527556, -0.004177669, 0.24664028, 1.5014094,
       ])
       v = sqrt(w) - (4 if dtype_bits == 64 else 3)
       tail = polyval(v, [
@@ -1963,12 +1979,15 @@ ops:
     group: Special functions
     inputs: *values
     # Up to 8 the roots at 1 and 2 are factored out, near 0 after one step of the recurrence.
-    # Stirling's series takes over from there, and negative arguments are reflected.
+    # Stirling's series takes over from there, and negative arguments are reflected. `lost` is the
+    # rounding of the divisor, which would otherwise take the error past the bound.
     formula: |
       y = abs(x)
       small = y < 0.5
       large = y >= 8
-      v = where(large, 1, where(small, x - 1, y - 2)) / where(large, y, where(small, x + 3, y + 2))
+      divisor = where(small, x + 3, y + 2)
+      lost = where(small, x - (divisor - 3), y - (divisor - 2))
+      v = where(large, 1, where(small, x - 1, y - 2)) / where(large, y, divisor)
       smooth = polyval(v, [
           0.015676623064306155, 1.4931009974112481, -0.027757889760297957, -2.7251369372579295,
           0.028240236539565595, 2.7422308040159753, -0.014807751536887556, -1.4993065667866068,
@@ -1977,13 +1996,14 @@ ops:
           0.003019900788795055, 0.1294393958945307, 0.0038728020599434424, 0.1479319971194097,
           0.00516168836135459, 0.17378703730133918, 0.00722253913138331, 0.21055781624382858,
           0.010824320436179249, 0.2672533561749745, 0.01796045632194264, 0.36658601837930077,
-          0.03483377778375248, 0.5907437265685908, 0.08606051360420582, 1.6911373403938685,
+          0.03483377778375248, 0.5907437265685908, 0.08606051360420582, -0.3088626596061315,
       ]) if dtype_bits == 64 else polyval(v, [
-          0.8388947, 0.0054395846, -0.5198535, 0.0066942926, 0.4525476, 0.0061862785, 0.15004969,
-          0.011044972, 0.27415714, 0.01794117, 0.3662064, 0.0348344, 0.5907516, 0.08606051,
-          1.6911373,
+          0.567735, 0.012920524, -0.17974554, -0.0007336004, 0.28518337, 0.00893893, 0.19084537,
+          0.010575006, 0.2690524, 0.01797789, 0.3665117, 0.03483329, 0.5907446, 0.08606052,
+          -0.30886266,
       ])
-      middle = where(small, x, y - 1) * v * smooth
+      roots = where(small, x, y - 1) * v
+      middle = 2 * roots + roots * (smooth - 0.5 * lost * (1 - v))
       logarithm = log(where(small, y, 0.125 * y))
       series = polyval(v * v, [
           0.000758649132786727, -0.0005937982382405687, 0.0007936391265830996,
@@ -2020,30 +2040,41 @@ ops:
       rest = 9.549995429965697e-17 if dtype_bits == 64 else 1.2438149938918909e-08
       y = abs(x)
       small = y < 0.5
-      v = (where(small, x - (root - 1), y - root) - rest) / where(small, x + (root + 1), y + root)
+      divisor = where(small, x + 3, y + 2)
+      lost = where(small, x - (divisor - 3), y - (divisor - 2))
+      v = (where(small, x - (root - 1), y - root) - rest) / divisor
       smooth = polyval(v, [
-          5.950917023561317, -9.648735687144072, -0.4380022192634294, 7.6847389957751995,
-          0.40814124371385724, -6.376935737492583, 2.6352768637120865, 0.4578834234722721,
-          0.8546672281929363, -1.756767758142972, 1.5671505241106456, -1.2425360121643163,
-          1.3936088744580417, -1.3225176069584363, 1.4305854425675937, -1.3049038922578744,
-          1.4346998151557948, -1.2969704093151662, 1.445274576491593, -1.2849966527004573,
-          1.4592417182886526, -1.2683336027430785, 1.4794452665625113, -1.243337045442405,
-          1.5112117851639046, -1.2017805056544897, 1.5689152703818563, -1.1215399939740414,
-          1.7190189540106995, -0.9548594774081388, 2.828761719479916,
+          -7701.665624926655, 26777.850925491013, -34517.71359994175, 15580.428475663433,
+          5286.360463413161, -5834.514769678198, -2369.190924595831, 4274.079834664738,
+          -1777.3874901545978, 432.2051917361897, -451.214567267774, 495.48916514459944,
+          -360.9742118966595, 243.53046634356073, -176.35505587746525, 130.68904631216472,
+          -95.59822628469742, 69.89732925031683, -50.92777735317348, 37.374445670724526,
+          -27.14816124316214, 20.024706539152948, -14.428892499973454, 10.780882154522358,
+          -7.612216987273259, 5.895879184801027, -3.9395288578733387, 3.461223140869278,
+          -1.955860146099225, -0.6502746493647957,
       ]) if dtype_bits == 64 else polyval(v, [
-          -1.404214, 3.3567424, -1.9433616, 0.7777849, -0.99517757, 1.5949934, -1.2853419,
-          1.5004189, -1.1991234, 1.5694916, -1.1215926, 1.7190037, -0.9548595, 2.8287618,
+          -87.609406, 164.03336, -101.88795, 23.87076, -13.412018, 20.17194, -15.944352, 10.869487,
+          -7.5335517, 5.89036, -3.9412935, 3.4613154, -1.9558486, -0.6502749,
       ])
+      middle = 4 * v + v * (smooth - lost * (1 - v))
       r = 1 / y
       series = polyval(r * r, [
-          -0.014896319208185065, 0.007359007174005166, -0.0041627229814480745, 0.003968216590539143,
-          -0.008333333166117415, 0.08333333333307516,
+          -0.014896319208185065, 0.007359007174005166, -0.0041627229814480745,
+          0.003968216590539143, -0.008333333166117415, 0.08333333333307516,
       ]) if dtype_bits == 64 else polyval(r * r, [
           -0.008179352, 0.08333194,
       ])
-      direct = where(y < 6, v * smooth, log(y) - r * (0.5 + r * series))
+      direct = where(y < 6, middle, log(y) - r * (0.5 + r * series))
       offset = y - round(y)
-      reflected = where(offset == 0, nan, direct + r + pi / tan(pi * offset))
+      cotangent = polyval(offset * offset, [
+          -16.100572945423664, 14.159870384501763, -11.431435492479364, 1.4317456945501832,
+          -2.8437566620462773, -1.8545287395888297, -2.0178787764880957, -1.998565793423806,
+          -2.0005872915272493, -2.0019851995170277, -2.008154818339676, -2.0346861222873214,
+          -2.164646467435752, -3.289868133696415, 1.0,
+      ]) if dtype_bits == 64 else polyval(offset * offset, [
+          -5.5219994, -0.4876667, -2.3029275, -2.00622, -2.165935, -3.2898464, 0.99999994,
+      ])
+      reflected = where(offset == 0, nan, direct + r + cotangent / offset)
       where(small, direct - copysign(r, x), where(x < 0, reflected, direct))
     reference: -1 / x if x == 0 else nan if x < 0 and x == floor(x) else mp.digamma(x)
     grad:
