@@ -60,7 +60,7 @@ def build(names: list[str], isa: str, folder: Path) -> ctypes.CDLL:
     (folder / "loops.c").write_text("\n".join(lines))
     command = ["gcc", *FLAGS, *ISAS[isa], "loops.c", "-o", "loops.so", "-lmvec", "-lm"]
     subprocess.run(command, cwd=folder, check=True)
-    return ctypes.CDLL(folder / "loops.so")
+    return ctypes.CDLL(str(folder / "loops.so"))
 
 
 def operands(name: str, dtype: str, awkward: bool) -> NDArray[np.floating]:
@@ -69,7 +69,8 @@ def operands(name: str, dtype: str, awkward: bool) -> NDArray[np.floating]:
     store = np.empty(3 * SIZE + 16, dtype)
     start = -store.ctypes.data % 64 // store.itemsize
     rows = store[start : start + 3 * SIZE].reshape(3, SIZE)
-    rows[:] = rng.uniform(*RANGES[name], rows.shape)
+    low, high = RANGES[name]
+    rows[:] = rng.uniform(low, high, rows.shape)
     if awkward:
         rows[0, ::2] = rng.choice(AWKWARD, SIZE // 2)
     return rows

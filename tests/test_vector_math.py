@@ -83,7 +83,7 @@ class Library:
         xs = x if len(x) == size else np.resize(x, size)
         ys = xs if y is None else np.resize(y, size).astype(x.dtype)
         out = np.empty(size, result or x.dtype)
-        function = ctypes.CDLL(self.path)[f"{symbol}_{CTYPES[x.dtype.type]}"]
+        function = ctypes.CDLL(str(self.path))[f"{symbol}_{CTYPES[x.dtype.type]}"]
         pointers = [ctypes.c_void_p(array.ctypes.data) for array in (xs, ys, out)]
         flags = function(ctypes.c_ssize_t(size), *pointers)
         return out[: len(x)], flags

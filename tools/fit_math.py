@@ -203,7 +203,7 @@ def error_functions(single: bool) -> Iterator[Polynomial]:
 
     yield Polynomial(
         "erfc",
-        "erfc(a) = exp(-a^2) (1 + P(t)) / (1 + 2 a), where t = a / (a + erfc_pole) - 1 / 2",
+        "erfc(a) = exp(-a^2) (1 + P(a / (a + erfc_pole) - 1 / 2)) / (1 + 2 a)",
         lambda t: scaled(t) - 1,
         lambda t: pinned(t + 0.5) / scaled(t),
         -0.5,

@@ -213,7 +213,7 @@ OW_INLINE real F(erf_poly)(real x) {
     return FMA(p, x, 0x1.06eba8214db65p-3);
 }
 
-/* erfc(a) = exp(-a^2) (1 + P(t)) / (1 + 2 a), where t = a / (a + erfc_pole) - 1 / 2; error 2^-56.1 */
+/* erfc(a) = exp(-a^2) (1 + P(a / (a + erfc_pole) - 1 / 2)) / (1 + 2 a); error 2^-56.1 */
 OW_INLINE real F(erfc_poly)(real x) {
     real xx = F(square)(x), p = -0x1.0a8649ec0da69p-7, q = -0x1.e13dccdc71a24p-6;
     p = FMA(p, xx, -0x1.090781a02e2e5p-7);

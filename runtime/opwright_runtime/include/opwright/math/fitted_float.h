@@ -150,7 +150,7 @@ OW_INLINE real F(erf_poly)(real x) {
     return FMA(p, x, 0x1.06ebb2p-3f);
 }
 
-/* erfc(a) = exp(-a^2) (1 + P(t)) / (1 + 2 a), where t = a / (a + erfc_pole) - 1 / 2; error 2^-25.5 */
+/* erfc(a) = exp(-a^2) (1 + P(a / (a + erfc_pole) - 1 / 2)) / (1 + 2 a); error 2^-25.5 */
 OW_INLINE real F(erfc_poly)(real x) {
     real xx = F(square)(x), p = 0x1.c2f074p-3f, q = 0x1.2bccd8p-4f;
     p = FMA(p, xx, -0x1.18f23ep-1f);
