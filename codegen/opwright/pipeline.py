@@ -20,6 +20,7 @@ from .emit.outputs import OpOutput, all_files, c_path, op_output
 from .errors import BuildError, CompileError
 from .formula.nodes import MAX_DEPTH, walk
 from .formula.registry import STANDARD_CATALOGUE, Op, Registry
+from .oracle.gradients import check_gradients
 from .progress import progress
 from .writer import Changes, Writer
 
@@ -165,6 +166,7 @@ def _process_forked(index: int, emit: bool) -> _Outcome:
 def _process_op(op: Op, emit: bool) -> _Outcome:
     try:
         fusion = check_types(op)
+        faults = check_gradients(op)
     except CatalogueError as error:
         return error.diagnostics, None
-    return (), op_output(op, fusion) if emit else None
+    return faults, op_output(op, fusion) if emit and not faults else None

@@ -7,7 +7,7 @@ from opwright_runtime import layout
 
 from ..formula.fusion import Fusion
 from ..formula.registry import Op, Registry
-from . import package
+from . import package, tests
 from .kernels import KernelFile, identity_file, package_digest
 from .modules import op_module
 from .rendering import stem
@@ -29,7 +29,7 @@ def op_output(op: Op, fusion: Fusion) -> OpOutput:
     files = {f"{folder}/{layout.OPS}/{stem(op.name)}.py": op_module(op, fusion.variants, kernels)}
     if kernels:
         files[c_path(op)] = kernels.text
-    return OpOutput(files, kernels.libraries if kernels else ())
+    return OpOutput(files | tests.op_files(op), kernels.libraries if kernels else ())
 
 
 def all_files(
@@ -41,4 +41,5 @@ def all_files(
     digest = package_digest(sources) if sources else None
     if digest:
         files[f"{registry.catalogue.package}/{layout.IDENTITY}"] = identity_file(registry, digest)
+    files |= tests.catalogue_files(registry, catalogue_path)
     return files | package.package_files(registry, digest)

@@ -1,21 +1,58 @@
-"""The names of mpmath that a reference may use: mathematics only, so that none runs user code."""
+"""The names of mpmath that a reference may use, by how they behave. None runs user code."""
 
-MP_CONSTANTS = frozenset(
-    "pi e euler ln2 ln10 phi catalan apery glaisher khinchin degree inf nan j".split()
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+MP_CONSTANTS = _names("pi e euler ln2 ln10 phi catalan apery glaisher khinchin degree inf nan j")
+
+TESTS = _names("isnan isinf isfinite isint")
+ROUNDING = _names("floor ceil nint")
+ROOTS = _names("sqrt cbrt root")
+# They do not round.
+EXACT = ROUNDING | _names("fabs sign re im conj frac fmod ldexp mpf mpc")
+# Real whatever their argument is, and complex whatever it is.
+REAL = _names("fabs re im arg")
+COMPLEX = _names("j mpc expj expjpi hankel1 hankel2")
+# Quick at any exponent.
+ANY_SIZE = _names("fabs sign conj mpf mpc sqrt cbrt log ln log10 hypot degrees radians")
+# Monotone in each argument on either side of zero, so that the ends of a range bound them.
+MONOTONE = (
+    TESTS
+    | ROOTS
+    | ANY_SIZE
+    | _names(
+        """
+        re im ldexp power powm1 exp expm1 log1p asin acos atan atan2 asec acsc acot
+        sinh cosh tanh sech csch coth asinh acosh atanh asech acsch acoth erf erfc npdf ncdf
+        sigmoid
+        """
+    )
+)
+# Quick at any precision.
+ELEMENTARY = (
+    MONOTONE | EXACT | _names("arg expj expjpi sin cos tan sec csc cot sinpi cospi sinc sincpi")
+)
+# Quick at any size of the last argument. The other special functions need moderate arguments.
+ASYMPTOTIC = _names(
+    """
+    lambertw factorial gamma rgamma loggamma psi digamma polygamma harmonic erfi erfinv
+    ei e1 li ci si chi shi besselj bessely besseli besselk j0 j1 ellipk
+    """
 )
 
-MP_FUNCTIONS = frozenset(
-    """
-    sqrt cbrt root hypot power powm1 exp expj expjpi expm1 log ln log10 log1p lambertw agm
-    sin cos tan sec csc cot sinpi cospi sinc sincpi asin acos atan atan2 asec acsc acot
-    sinh cosh tanh sech csch coth asinh acosh atanh asech acsch acoth degrees radians
-    fabs sign re im arg conj floor ceil nint frac fmod ldexp isnan isinf isfinite isint mpf mpc
-    factorial fac2 binomial gamma rgamma loggamma rf ff beta betainc psi digamma polygamma harmonic
-    gammainc ei e1 expint li ci si chi shi erf erfc erfi erfinv npdf ncdf fresnels fresnelc
-    besselj bessely besseli besselk j0 j1 hankel1 hankel2 struveh struvel airyai airybi
-    legendre legenp legenq chebyt chebyu jacobi gegenbauer hermite laguerre
-    hyp0f1 hyp1f1 hyp1f2 hyp2f0 hyp2f1 hyperu whitm whitw pcfd
-    ellipk ellipe ellipf ellippi elliprf elliprc elliprd elliprg elliprj
-    zeta altzeta polylog lerchphi clsin clcos bernpoly barnesg sigmoid
-    """.split()
+MP_FUNCTIONS = (
+    ELEMENTARY
+    | ASYMPTOTIC
+    | _names(
+        """
+        agm fac2 binomial rf ff beta betainc gammainc expint fresnels fresnelc
+        hankel1 hankel2 struveh struvel airyai airybi
+        legendre legenp legenq chebyt chebyu jacobi gegenbauer hermite laguerre
+        hyp0f1 hyp1f1 hyp1f2 hyp2f0 hyp2f1 hyperu whitm whitw pcfd
+        ellipe ellipf ellippi elliprf elliprc elliprd elliprg elliprj
+        zeta altzeta polylog lerchphi clsin clcos bernpoly barnesg
+        """
+    )
 )

@@ -1,0 +1,189 @@
+"""Compares an op's declared or derived gradients with its derivative, and reports where they differ."""
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from opwright_runtime import dtypes
+from opwright_runtime.signature import Typing
+
+from ..diagnostics import CatalogueError, Diagnostic
+from ..formula.registry import Op
+from . import points
+from .estimate import Array, Columns, estimate
+from .exact import Point, derivative
+from .truth import Truth, is_surrogate, reached
+from .values import Value, is_finite, mp, rounded
+
+_ORDINARY_POINTS = 24
+_LANDMARKS = 12
+_STEP = 2.0**-22
+# A gradient formula may give its constants to seven digits, or to five if it is for float32 alone.
+_TOLERANCE = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-4}
+
+
+def check_gradients(op: Op) -> list[Diagnostic]:
+    """One fault for each input whose gradient is wrong. No kernel or Python text is run."""
+    if not op.elementwise or not op.differentiable or is_surrogate(op):
+        return []
+    faults: dict[str, Diagnostic] = {}
+    for truth in _cases(op):
+        for name, fault in _mismatches(truth):
+            faults.setdefault(name, fault)
+    # A wrong gradient is reported once, at the op that has it, and not at each caller.
+    suspects = [each for each in reached(op)[1:] if each.registry is op.registry] if faults else []
+    if any(next(_mismatches(truth), None) for each in suspects for truth in _cases(each)):
+        return [faults[name] for name in faults if name in op.entry.grads]
+    return list(faults.values())
+
+
+def _cases(op: Op) -> Iterator[Truth]:
+    distinct: dict[object, str] = {}
+    for dtype in reversed(dtypes.FLOATING):
+        if dtype in op.signature.dtypes and op.elementwise:
+            grads = (op.gradient(name, dtype) for name in op.differentiable)
+            distinct.setdefault((op.formula(dtype), op.reference(dtype), *grads), dtype)
+    options = [len(each.type) for each in op.signature.params if isinstance(each.type, tuple)]
+    for dtype in distinct.values():
+        for typing in points.typings(op, dtype):
+            yield from _settings(op, typing, max([2, *options]) + (len(op.signature.params) > 1))
+
+
+def _settings(op: Op, typing: Typing, count: int) -> Iterator[Truth]:
+    for truth in itertools.islice(points.settings(op, typing, partial(Truth, op, typing)), count):
+        try:
+            if truth.gradient_graphs and not truth.program.has_opaque_calls:
+                yield truth
+        except CatalogueError:
+            # Params that were made up may be ones that the formula cannot take.
+            if all(each.default == truth.params[each.name] for each in op.signature.params):
+                raise
+
+
+def _mismatches(truth: Truth) -> Iterator[tuple[str, Diagnostic]]:
+    columns, ordinary = _points(truth)
+    if not points.length(columns):
+        return
+    for index, name in enumerate(truth.incoming):
+        columns[name] = np.full(points.length(columns), 1.5 - 0.875 * index)
+    for name, doubts, scale in _doubts(truth, columns, ordinary):
+        for point in points.points_of(points.rows(columns, doubts)):
+            if fault := _examine(truth, point, name, scale):
+                yield name, fault
+                break
+
+
+def _points(truth: Truth) -> tuple[Columns, int]:
+    """Ordinary points, and how many they are, followed by the points where branches may meet."""
+    base = points.draw(truth, np.random.default_rng(0), _ORDINARY_POINTS, points.ordinary)
+    count = points.length(base)
+    real = [name for name, dtype in truth.inputs.items() if dtype in dtypes.FLOATING]
+    base |= {name: base[name].astype(float) for name in real}
+    if not count:
+        return base, 0
+    marks = [float(each) for each in truth.landmarks[1:_LANDMARKS] if each < 1e300]
+    values = np.array([0.0, *marks, *(-each for each in marks)])
+    others = points.rows(base, np.arange(len(values)) % count)
+    batches = [others | {name: values} for name in real]
+    if len(real) > 1:
+        batches.append(others | dict.fromkeys(real, values))
+        batches += [others | dict.fromkeys(real, values * 0) | {name: values} for name in real]
+        few = points.rows(base, slice(4))
+        pairs = itertools.islice(itertools.combinations(real, 2), 28)
+        batches += [few | {second: few[first]} for first, second in pairs]
+    return points.joined(base, points.inside(truth, points.joined(*batches))), count
+
+
+def _doubts(truth: Truth, columns: Columns, ordinary: int) -> Iterator[tuple[str, Array, float]]:
+    """For each input, the points that float64 cannot clear, and the usual size of its gradient."""
+    names = list(truth.gradient_graphs)
+    steps = {name: _STEP * np.where(columns[name], abs(columns[name]), 1) for name in names}
+    batches = [columns]
+    batches += [columns | {n: columns[n] + side * steps[n]} for n in names for side in (1, -1)]
+    outputs = [
+        each.reshape(len(batches), -1) for each in estimate(truth.program, points.joined(*batches))
+    ]
+    saved = dict(zip(truth.op.gradient_arguments, (each[0] for each in outputs), strict=False))
+    claims = estimate(truth.gradient_program, columns | saved)
+    pairs = zip(outputs, truth.incoming.items(), strict=True)
+    with np.errstate(all="ignore"):
+        total = np.sum(
+            [out * columns[n] for out, (n, dtype) in pairs if dtype in dtypes.FLOATING], 0
+        )
+        for index, (name, claim) in enumerate(zip(names, claims, strict=True)):
+            right = (total[2 * index + 1] - total[0]) / steps[name]
+            left = (total[0] - total[2 * index + 2]) / steps[name]
+            # The derivative lies between the two slopes. At a kink, so does any sound choice.
+            slack = 2e-7 * abs(claim) + 4e-15 * abs(total[0]) / steps[name]
+            between = (np.minimum(left, right) - slack <= claim) & (
+                claim <= np.maximum(left, right) + slack
+            )
+            doubts = np.isfinite(right - left) & ~(between & np.isfinite(claim))
+            if doubts.any():
+                sizes = abs(right[:ordinary][np.isfinite(right[:ordinary])])
+                yield name, doubts, float(np.median(sizes)) if len(sizes) else 0.0
+
+
+def _examine(truth: Truth, point: Point, name: str, scale: float) -> Diagnostic | None:
+    true = truth.derivative(point, name)
+    claim = truth.declared(point)[name]
+    if true is None or claim is None:
+        return None
+    op, dtype = truth.op, truth.typing.dtype
+    tolerance, floor = _TOLERANCE[dtype], scale * 1e-6
+    if bound := truth.definitions.stated(truth.call, "grad"):
+        ulps, stated = bound.at(point)
+        tolerance = max(tolerance, 2 * ulps * dtypes.limit("dtype_eps", dtypes.working(dtype)))
+        floor = max(floor, stated)
+
+    def matches(slope: Value) -> bool:
+        if slope is None or not is_finite(claim):
+            return False
+        return bool(abs(slope - claim) <= tolerance * max(abs(slope), floor))
+
+    if matches(true) or not _is_differentiable(truth, point):
+        return None
+    # A body that approximates its reference has a slope of its own, and seams between its pieces.
+    may_differ = op.bound("value", dtype) or not op.reference(dtype)
+    if may_differ and any(map(matches, truth.slopes(point, {name: 1}, literal=True))):
+        return None
+    return _fault(truth, point, name, claim, true)
+
+
+def _is_differentiable(truth: Truth, point: Point) -> bool:
+    """Partial derivatives can exist where the function has none, as sqrt(x * y) at the origin."""
+    names = list(truth.gradient_graphs)
+    marks = {0, *truth.landmarks}
+    values = [point[name] for name in names]
+    if len(names) == 1 or (len(set(values)) == len(values) and not marks & set(map(abs, values))):
+        return True
+    partials = [truth.derivative(point, name) for name in names]
+    rates = [1 + index / 8 for index in range(len(names))]
+    along = derivative(*truth.slopes(point, dict(zip(names, rates, strict=True))))
+    if along is None or any(each is None for each in partials):
+        return False
+    return bool(abs(along - mp.fdot(partials, rates)) <= 1e-12 * mp.fsum(map(abs, partials)))
+
+
+def _fault(truth: Truth, point: Point, name: str, claim: Value, true: Value) -> Diagnostic:
+    op, dtype = truth.op, truth.typing.dtype
+    declared = op.gradient(name, dtype)
+    body = op.formula(dtype)
+    if declared or name in op.entry.grads or not body:
+        span = declared.source.text.span if declared else op.entry.at(f"grad.{name}")
+        what, hint = "gradient", "correct it, or if it differs on purpose add 'surrogate: true'"
+    else:
+        span = body.span(body.root)
+        what, hint = (
+            "derived gradient",
+            f"its pieces do not give the slope here: add a 'grad' for '{name}'",
+        )
+    where = ", ".join(f"{key}={value!r}" for key, value in {**point, **truth.params}.items())
+    given, wanted = (f"{rounded(each, 'float64') + 0.0:.9g}" for each in (claim, true))
+    message = (
+        f"the {what} of '{name}' of '{op.name}' is {given} at {where}, "
+        f"but the derivative gives {wanted}"
+    )
+    return Diagnostic(span, message, hint)

@@ -1,0 +1,108 @@
+"""Checks an op's whole promotion table against the rules as NumPy states them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from opwright_runtime import dtypes
+from opwright_runtime.signature import Signature
+
+from .subject import Kernel, Subject, differing
+
+_SCALARS = (True, 2, 2.0, 2 + 0j)
+
+
+def check_promotion(subject: Subject) -> None:
+    """Each mix of dtypes is refused, or gives what the op gives for inputs cast beforehand."""
+    signature = subject.signature
+    for inputs in _mixes(signature):
+        promoted = [inputs[spec.name] for spec in signature.inputs if spec.dtypes is None]
+        dtype = _computed_in(signature.promote, promoted) if promoted else signature.dtypes[-1]
+        supported = dtype in signature.dtypes
+        params = subject.truths(dtype if supported else signature.dtypes[-1])[0].params
+        if signature.chosen_dtype(list(params.values())):
+            dtype, supported = signature.chosen_dtype(list(params.values())) or "", True
+        call = ", ".join(f"{n}: {getattr(v, 'dtype', type(v).__name__)}" for n, v in inputs.items())
+        for kernel in subject.kernels:
+            if supported and (promoted or len(signature.dtypes) == 1):
+                problem = _wrong_result(kernel, inputs, params, dtype)
+            else:
+                problem = _not_refused(kernel, inputs, params) if promoted else ""
+            if problem:
+                subject.fail(f"{kernel.name}({call}) {problem}")
+
+
+def _mixes(signature: Signature) -> Iterator[dict[str, Any]]:
+    """Every pair of types: for the first promoted input and the rest, then the last and the rest."""
+    arrays = [np.array([3, 1, 2]).astype(name) for name in dtypes.ALL]
+    fixed = {spec.name: np.ones(3, spec.dtypes[-1]) for spec in signature.inputs if spec.dtypes}
+    free = [spec.name for spec in signature.inputs if spec.dtypes is None]
+    if len(free) < 2:
+        yield from (fixed | dict.fromkeys(free, each) for each in arrays)
+        return
+    for odd in (free[0], free[-1])[: len(free) - 1]:
+        for one, rest in itertools.product([*arrays, *_SCALARS], repeat=2):
+            if isinstance(one, np.ndarray) or isinstance(rest, np.ndarray):
+                if signature.broadcast == "scalar":
+                    one, rest = (v[0, ...] if isinstance(v, np.ndarray) else v for v in (one, rest))
+                mix = fixed | dict.fromkeys(free, rest) | {odd: one}
+                if signature.broadcast == "scalar":
+                    mix |= {name: each[0, ...] for name, each in fixed.items()}
+                yield mix
+
+
+def _computed_in(rule: str, operands: Sequence[Any]) -> str:
+    """The promotion rules once more, in NumPy's own terms. Empty for a mix that is refused."""
+    dtype = np.result_type(*(operands[:1] if rule == "first" else operands))
+    if rule == "to_float":
+        dtype = np.result_type(dtype, 1.0)
+    elif rule == "accumulate":
+        dtype = np.zeros(1, dtype).sum().dtype
+    elif rule == "strict" and any(getattr(each, "dtype", dtype) != dtype for each in operands):
+        return ""
+    return dtype.name
+
+
+def _not_refused(kernel: Kernel, inputs: dict[str, Any], params: Any) -> str:
+    signature = kernel.signature
+    try:
+        kernel(inputs, params)
+    except TypeError as error:
+        return "" if signature.name in str(error) else f"is refused without the op's name: {error}"
+    weak_first = signature.promote == "first" and not isinstance(
+        next(iter(inputs.values())), np.ndarray
+    )
+    integers = all(np.result_type(each).kind in "biu" for each in inputs.values())
+    compared = signature.promote == "ordered" and signature.result == "bool" and integers
+    return "" if weak_first or compared else "should raise TypeError"
+
+
+def _wrong_result(kernel: Kernel, inputs: dict[str, Any], params: Any, dtype: str) -> str:
+    signature = kernel.signature
+    cast = dict(inputs)
+    for spec in signature.inputs:
+        if spec.dtypes is None:
+            value = np.asarray(inputs[spec.name])
+            if value.dtype.kind == "c" and dtype not in dtypes.COMPLEX:
+                return ""  # no rule says what becomes of the imaginary part
+            cast[spec.name] = value.astype(dtype)
+    if signature.broadcast == "same_shape":
+        cast = dict(zip(cast, np.broadcast_arrays(*cast.values()), strict=True))
+    try:
+        expected = kernel(cast, params)
+    except ValueError:
+        if not signature.inputs or not vars(kernel.function)["op"].definition.requires:
+            raise
+        return ""
+    named = {"same": dtype, "real": np.zeros(0, dtype).real.dtype.name}
+    for spec, result, wanted in zip(
+        signature.outputs, kernel(inputs, params), expected, strict=True
+    ):
+        rule = spec.dtype or signature.result
+        if type(result) is not np.ndarray or result.dtype != named.get(rule, rule):
+            return f"gives {getattr(result, 'dtype', type(result))}, not {named.get(rule, rule)}"
+        if differing(result, wanted).any():
+            return f"gives {result}, but {wanted} once its inputs are cast to {dtype}"
+    return ""
