@@ -1,9 +1,10 @@
 """Small elementwise inputs that are easy to get wrong, with the right answers."""
 
 import numpy as np
-import opwright_ops
 import pytest
 from numpy import inf, nan
+
+import opwright_ops
 
 # Long enough for whole vectors and a tail, which must agree.
 REPEATS = 37

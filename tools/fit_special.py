@@ -1,4 +1,4 @@
-"""Fits the polynomials of erfinv, lgamma and digamma, and prints their coefficients for ops.yaml."""
+"""Fits the polynomials of erfinv, lgamma and digamma, and prints them for ops.yaml."""
 
 from dataclasses import dataclass
 
