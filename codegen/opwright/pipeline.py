@@ -109,7 +109,7 @@ def generate(path: Path, data: bytes | None = None, fork: bool = True) -> Genera
     for op, (found, output) in zip(changed, _process(changed, emit=True, fork=fork), strict=True):
         faults += found
         if output:
-            known[keys[op]] = [output.files, output.libraries]
+            known[keys[op]] = [output.files, output.libraries, output.stub]
     if changed:
         with cache.staged(store) as target:
             target.write_text(

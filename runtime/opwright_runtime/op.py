@@ -190,6 +190,10 @@ class Function(_core.Entry):
 
     op: Op
 
+    def __get__(self, instance: object, owner: type | None = None) -> Function:
+        """It binds to nothing, like a builtin. This makes `help` and stubtest see a function."""
+        return self
+
     def __repr__(self) -> str:
         return f"<op {self.op.kernels.module}.{self.op.name}>"
 

@@ -22,7 +22,7 @@ class ParamType:
 
     name = "any"
     expected = "any value"
-    annotation = "Any"
+    annotation = "Any"  # in the names of `typing` and `hints`
     scalar: type | None = None  # how a formula's steps are typed when they use it
 
     def convert(self, value: Any) -> Any:
@@ -30,7 +30,7 @@ class ParamType:
 
 
 class Float(ParamType):
-    name, expected, annotation, scalar = "float", "a real number", "float", float
+    name, expected, annotation, scalar = "float", "a real number", "Real", float
 
     def convert(self, value: Any) -> float:
         value = _plain(value)
@@ -40,7 +40,7 @@ class Float(ParamType):
 
 
 class Int(ParamType):
-    name, expected, annotation, scalar = "int", "an integer", "int", int
+    name, expected, annotation, scalar = "int", "an integer", "SupportsIndex", int
 
     def convert(self, value: Any) -> int:
         if isinstance(value, bool):
@@ -49,7 +49,7 @@ class Int(ParamType):
 
 
 class Bool(ParamType):
-    name, expected, annotation, scalar = "bool", "True or False", "bool", bool
+    name, expected, annotation, scalar = "bool", "True or False", "Flag", bool
 
     def convert(self, value: Any) -> bool:
         value = _plain(value)
@@ -59,7 +59,7 @@ class Bool(ParamType):
 
 
 class Scalar(ParamType):
-    name, expected, annotation, scalar = "scalar", "a number", "complex", int
+    name, expected, annotation, scalar = "scalar", "a number", "Number", int
 
     def convert(self, value: Any) -> Any:
         value = _plain(value)
@@ -74,7 +74,7 @@ class Axis(Int):
 
 class Ints(ParamType):
     name, expected = "ints", "an integer or a sequence of integers"
-    annotation = "int | Sequence[int]"
+    annotation = "SupportsIndex | Integers"
 
     def convert(self, value: Any) -> int | tuple[int, ...]:
         if isinstance(value, tuple | list | range) or getattr(value, "ndim", 0) == 1:

@@ -11,12 +11,14 @@ from . import package, tests
 from .kernels import KernelFile, identity_file, package_digest
 from .modules import op_module
 from .rendering import stem
+from .stubs import op_stub, stub_files
 
 
 @dataclass(frozen=True)
 class OpOutput:
     files: Mapping[str, str]
     libraries: tuple[str, ...]
+    stub: str  # its part of the package's stub
 
 
 def c_path(op: Op) -> str:
@@ -29,7 +31,7 @@ def op_output(op: Op, fusion: Fusion) -> OpOutput:
     files = {f"{folder}/{layout.OPS}/{stem(op.name)}.py": op_module(op, fusion.variants, kernels)}
     if kernels:
         files[c_path(op)] = kernels.text
-    return OpOutput(files | tests.op_files(op), kernels.libraries if kernels else ())
+    return OpOutput(files | tests.op_files(op), kernels.libraries if kernels else (), op_stub(op))
 
 
 def all_files(
@@ -42,4 +44,5 @@ def all_files(
     if digest:
         files[f"{registry.catalogue.package}/{layout.IDENTITY}"] = identity_file(registry, digest)
     files |= tests.catalogue_files(registry, catalogue_path)
+    files |= stub_files(registry, (outputs[name].stub for name in sorted(outputs)))
     return files | package.package_files(registry, digest)

@@ -17,12 +17,16 @@ def public_ops(registry: Registry) -> list[str]:
     return sorted(name for name in (*registry.ops, *registry.aliases) if not name.startswith("_"))
 
 
+def exported_names(registry: Registry) -> list[str]:
+    others = [name for name in further_exports(registry) if not name.startswith("_")]
+    return sorted([*public_ops(registry), *others, "reference", "show_config"])
+
+
 def package_files(registry: Registry, digest: str | None) -> dict[str, str]:
     """`digest` is that of the package's C, if it has any."""
     catalogue = registry.catalogue
     ops = {name: stem(op.name) for name, op in (registry.ops | registry.aliases).items()}
     others = further_exports(registry)
-    exported = [*public_ops(registry), *(name for name in others if not name.startswith("_"))]
     files = {
         "__init__.py": render(
             "init.py.j2",
@@ -31,7 +35,7 @@ def package_files(registry: Registry, digest: str | None) -> dict[str, str]:
             digest=digest,
             ops=dict(sorted(ops.items())),
             others=others,
-            exported=sorted([*exported, "reference", "show_config"]),
+            exported=exported_names(registry),
         ),
         "reference.py": render("reference.py.j2", registry=registry, exported=public_ops(registry)),
         f"{layout.OPS}/__init__.py": f'"""{banner(registry)}"""\n',

@@ -57,7 +57,7 @@ def arguments(entry: Entry) -> list[Argument]:
             each.name,
             each.type if isinstance(each.type, str) else f"{{{', '.join(map(repr, each.type))}}}",
             docs.get(each.name, ""),
-            None if each.required else literal(each.default),
+            None if each.required else literal(each.default, [entry.name]),
             keyword=each.name not in signature.positional,
         )
         for each in signature.params
@@ -84,7 +84,9 @@ def parameter_list(entry: Entry, annotations: Mapping[str, str] | None = None) -
         if annotations:
             item += f": {annotations[each.name]}"
         if each.default is not None:
-            item += f" = {each.default}" if annotations else f"={each.default}"
+            # In a stub, an op may shadow the `float` of `float("inf")`.
+            stubbed = "..." if re.search(r"\w\(", each.default) else each.default
+            item += f" = {stubbed}" if annotations else f"={each.default}"
         items.append(item)
     return items
 

@@ -58,7 +58,7 @@ def formula_lines(root: Node, labels: Mapping[Node, str], taken: Collection[str]
     lines: list[str] = []
     open_guard: Guard = ()
     for node in order:
-        text = _text(node, [texts[each] for each in node.args])
+        text = _text(node, [texts[each] for each in node.args], taken)
         mentioned = [variable for each in node.args for variable in variables[each]]
         named = uses[node] > 1 or node in labels or len(text) > _LONGEST_INLINE
         if node is root or not node.args or not named:
@@ -115,10 +115,10 @@ def _bare(node: Node, text: str) -> str:
     return text[1:-1] if wrapped and text[0] == "(" and text[-1] == ")" else text
 
 
-def _text(node: Node, args: list[str]) -> str:
+def _text(node: Node, args: list[str], scope: Collection[str]) -> str:
     match node.kind, node.head:
         case "constant", value:
-            return literal(value)
+            return literal(value, scope)
         case "param", param:
             return str(param.name)
         case "limit", name:
