@@ -1035,7 +1035,10 @@ ops:
         integer: np.power(x1, x2)
         # NumPy takes a square root for a scalar 0.5, which is wrong at -0 and -inf.
         floating: np.power(np.where((x2 == 0.5) & ((x1 == 0) | np.isinf(x1)), abs(x1), x1), x2)
-        complex: np.power(x1, x2, dtype=np.complex128)
+        complex: |
+          invert = (x2 == np.rint(x2.real)) & (x2.real < 0) & (x2.real > -100)
+          base = np.where(invert, 1 / x1.astype(np.complex128), x1)
+          return np.power(base, np.where(invert, -x2, x2))
     reference: x1 ** x2
     grad:
       # x2 - 1 serves only where it is exact, for the power magnifies its rounding. A large power
@@ -1415,7 +1418,7 @@ ops:
     <<: *trigonometric
     inputs: *angle
     kernel:
-      # The C library's complex tan, tanh, atan and atanh pass 4 ULP, so they run in a wider type.
+      # The C library's complex tangents and inverse functions exceed 4 ULP, so they run wider.
       c:
         floating: tan(x)
         complex64: ctan((double complex)x)
@@ -1436,8 +1439,13 @@ ops:
     <<: *trigonometric
     inputs: *values
     kernel:
-      c: asin(x)
-      numpy: np.arcsin(x)
+      c:
+        floating: asin(x)
+        complex64: casin((double complex)x)
+        complex128: casinl(x)
+      numpy:
+        floating: np.arcsin(x)
+        complex: np.arcsin(x, dtype=np.clongdouble)
     reference: mp.asin(x)
     grad:
       x: dout / sqrt(_one_minus_square(x))
@@ -1451,8 +1459,13 @@ ops:
     <<: *trigonometric
     inputs: *values
     kernel:
-      c: acos(x)
-      numpy: np.arccos(x)
+      c:
+        floating: acos(x)
+        complex64: cacos((double complex)x)
+        complex128: cacosl(x)
+      numpy:
+        floating: np.arccos(x)
+        complex: np.arccos(x, dtype=np.clongdouble)
     reference: mp.acos(x)
     grad:
       x: -dout / sqrt(_one_minus_square(x))
@@ -1579,8 +1592,13 @@ ops:
     doc: Inverse hyperbolic sine.
     <<: *hyperbolic
     kernel:
-      c: asinh(x)
-      numpy: np.arcsinh(x)
+      c:
+        floating: asinh(x)
+        complex64: casinh((double complex)x)
+        complex128: casinhl(x)
+      numpy:
+        floating: np.arcsinh(x)
+        complex: np.arcsinh(x, dtype=np.clongdouble)
     reference: mp.asinh(x)
     grad:
       x: dout / where(abs(x) > 1e9, abs(x), sqrt(1 + x * x))
@@ -1593,8 +1611,13 @@ ops:
     doc: Inverse hyperbolic cosine. It is NaN for a real below 1.
     <<: *hyperbolic
     kernel:
-      c: acosh(x)
-      numpy: np.arccosh(x)
+      c:
+        floating: acosh(x)
+        complex64: cacosh((double complex)x)
+        complex128: cacoshl(x)
+      numpy:
+        floating: np.arccosh(x)
+        complex: np.arccosh(x, dtype=np.clongdouble)
     reference: mp.acosh(x)
     grad:
       x: dout / where(x > 1e9, x, sqrt((x - 1) * (x + 1)))
@@ -1693,7 +1716,7 @@ ops:
     group: Activations
     inputs: *values
     formula: -(relu(-x) + log1p(exp(-abs(x))))
-    reference: -mp.log1p(mp.exp(-x))
+    reference: x - mp.log1p(mp.exp(x)) if x < 0 else -mp.log1p(mp.exp(-x))
     grad:
       x: dout * sigmoid(-x)
     ulp: *usual
@@ -1806,8 +1829,7 @@ ops:
       bounded = clip(x, -1000, 1000)
       divisor = where(x < 0, 2 + t * (2 + t), 1 + 2 * t * (1 + t))
       shortfall = where(x < 0, t + t * t, 2 * t * t) / divisor
-      lead = where(x < 0, bounded * w, x)
-      y = lead - where(x < 0, lead, bounded) * shortfall
+      y = where(x < 0, bounded * w, x) * (1 - shortfall)
       where(far, y * EXP_MINUS_64, y)
     reference: -0.0 if x == -inf else x * mp.tanh(mp.log1p(mp.exp(x)))
     grad:
