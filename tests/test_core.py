@@ -261,6 +261,20 @@ def test_out_may_overlap_the_inputs(loops, rng, n):
         same(memory, expected)
 
 
+def test_every_short_length_and_overlap(loops, rng):
+    plan = loops.subtract()
+    for n in [*range(1, 70), *range(480, 540), 1024, 1500, 2500]:
+        x = rng.random(n)
+        same(plan([x, x[::-1].copy()])[0], x - x[::-1])
+        same(plan([2, x])[0], 2 - x)
+        for start in (0, 1, 2, n + 1):
+            memory = rng.random(2 * n + 2)
+            expected = memory.copy()
+            expected[start : start + n] = memory[1 : n + 1] - memory[1]
+            plan([memory[1 : n + 1], memory[1, ...]], [memory[start : start + n]])
+            same(memory, expected)
+
+
 def test_a_faulty_out_is_refused_unwritten(loops):
     memory, plan = np.zeros(40), loops.plan("sum_and_difference", inputs=2, outputs=2)
     x, good = np.ones((3, 3)), memory[:9].reshape(3, 3)
@@ -285,7 +299,7 @@ def test_interleaved_outs_do_not_overlap(loops):
     same(woven, np.full((3, 2), 6.0))
 
 
-@pytest.mark.parametrize("n", [1, 17, 1003, 100_003])
+@pytest.mark.parametrize("n", [1, 17, 32, 1003, 1024, 100_003])
 def test_retry_and_refusal_in_place(loops, n):
     x = np.ones(n)
     x[[n // 2, -1]] = 500
@@ -453,7 +467,13 @@ def test_entry_binds_arguments_and_plans_once(loops):
 
     assert entry([1.0]) == entry(np.ma.array(x)) == entry(x, np.ones(2)) == SLOW
     assert entry(x, out=np.empty(3, F4)) == entry(x, out=True) == entry(x, 10**400) == SLOW
-    for args, kwargs in [([], {"x": x}), ([x, 1], {"y": 1}), ([x] * 4, {}), ([x], {"z": 1})]:
+    for args, kwargs in [
+        ([], {}),
+        ([], {"x": x}),
+        ([x, 1], {"y": 1}),
+        ([x] * 4, {}),
+        ([x], {"z": 1}),
+    ]:
         with pytest.raises(TypeError, match="lambda"):
             entry(*args, **kwargs)
 

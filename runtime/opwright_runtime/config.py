@@ -31,4 +31,5 @@ def config() -> Config:
         _core.set_threads(int(threads))
     supported = _core.supported_isas()
     isa = _choice("OPWRIGHT_ISA", supported, " on this CPU") or supported[-1]
+    _core.set_isa(isa)
     return Config(_choice("OPWRIGHT_KERNELS", ("c", "numpy")), isa)

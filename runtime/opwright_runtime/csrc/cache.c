@@ -3,7 +3,7 @@
 
 #include "values.h"
 
-/* The low byte of a word that opens a value. The rest of that word is a detail, such as a length. */
+/* The low byte of a word that opens a value. The rest is a detail, such as a length. */
 enum { TYPED, PYTHON_SCALAR, SEQUENCE, IMMORTAL, INT, FLOAT, COMPLEX, STRING, SLICE, NUMPY_SCALAR };
 
 static inline bool put(ow_key *key, uint64_t word)
@@ -58,10 +58,9 @@ static bool is_sequence(PyObject *object)
     return PyTuple_CheckExact(object) || PyList_CheckExact(object);
 }
 
-static inline bool put_input(ow_key *key, PyObject *input, bool by_shape)
+/* Any input but an ndarray. */
+__attribute__((noinline)) static bool put_other(ow_key *key, PyObject *input, bool by_shape)
 {
-    if (PyArray_CheckExact(input))
-        return put_array(key, (PyArrayObject *)input, by_shape);
     if (is_python_scalar(input) || input == Py_None)
         return put_tag(key, PYTHON_SCALAR, (uintptr_t)Py_TYPE(input));
     if (!is_sequence(input)) {
@@ -80,7 +79,7 @@ static inline bool put_input(ow_key *key, PyObject *input, bool by_shape)
 }
 
 /* Every level of nesting takes a word, so the size of a key bounds the recursion. */
-static bool put_param(ow_key *key, PyObject *param)
+__attribute__((noinline)) static bool put_param(ow_key *key, PyObject *param)
 {
     if (PyFloat_CheckExact(param))
         return put(key, FLOAT) && put_bytes(key, &((PyFloatObject *)param)->ob_fval, 8);
@@ -124,7 +123,8 @@ bool ow_make_key(ow_key *key, PyObject *const *values, int inputs, int params, b
 {
     key->length = 0;
     for (int i = 0; i < inputs; i++)
-        if (!put_input(key, values[i], by_shape))
+        if (!(PyArray_CheckExact(values[i]) ? put_array(key, (PyArrayObject *)values[i], by_shape)
+                                            : put_other(key, values[i], by_shape)))
             return false;
     for (int i = inputs; i < inputs + params; i++)
         if (!put_param(key, values[i]))
@@ -132,19 +132,25 @@ bool ow_make_key(ow_key *key, PyObject *const *values, int inputs, int params, b
     return true;
 }
 
+PyObject *ow_map_tuple(PyObject *const *values, Py_ssize_t count, PyObject *describe(PyObject *))
+{
+    PyObject *tuple = PyTuple_New(count);
+    for (Py_ssize_t i = 0; tuple && i < count; i++) {
+        PyObject *item = describe(values[i]);
+        if (item)
+            PyTuple_SET_ITEM(tuple, i, item);
+        else
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
 static PyObject *describe_items(PyObject *sequence, PyObject *describe(PyObject *))
 {
     PyObject *items = PySequence_Tuple(sequence);
-    PyObject *described = items ? PyTuple_New(PyTuple_GET_SIZE(items)) : NULL;
-    for (Py_ssize_t i = 0; described && i < PyTuple_GET_SIZE(items); i++) {
-        PyObject *item = describe(PyTuple_GET_ITEM(items, i));
-        if (item)
-            PyTuple_SET_ITEM(described, i, item);
-        else
-            Py_CLEAR(described);
-    }
-    Py_XDECREF(items);
-    return described;
+    if (items)
+        Py_SETREF(items, ow_map_tuple(PySequence_Fast_ITEMS(items), Py_SIZE(items), describe));
+    return items;
 }
 
 PyObject *ow_input_type(PyObject *input)
@@ -153,8 +159,10 @@ PyObject *ow_input_type(PyObject *input)
         Py_RETURN_NONE;
     if (is_sequence(input))
         return describe_items(input, ow_input_type);
+    if (PyArray_CheckExact(input))
+        return Py_NewRef(PyArray_DESCR((PyArrayObject *)input));
     return is_python_scalar(input) ? Py_NewRef(Py_TYPE(input))
-                                   : PyObject_GetAttrString(input, "dtype");
+                                   : (PyObject *)PyArray_DescrFromScalar(input);
 }
 
 PyObject *ow_input_shape(PyObject *input)
@@ -163,7 +171,10 @@ PyObject *ow_input_shape(PyObject *input)
         Py_RETURN_NONE;
     if (is_sequence(input))
         return describe_items(input, ow_input_shape);
-    return is_python_scalar(input) ? PyTuple_New(0) : PyObject_GetAttrString(input, "shape");
+    if (!PyArray_CheckExact(input))
+        return PyTuple_New(0);
+    PyArrayObject *array = (PyArrayObject *)input;
+    return PyArray_IntTupleFromIntp(PyArray_NDIM(array), PyArray_DIMS(array));
 }
 
 static uint64_t hash_of(const ow_key *key)

@@ -19,6 +19,9 @@ bool ow_make_key(ow_key *key, PyObject *const *values, int inputs, int params, b
 PyObject *ow_input_type(PyObject *input);
 PyObject *ow_input_shape(PyObject *input);
 
+/* The tuple of describe(value) for each value. */
+PyObject *ow_map_tuple(PyObject *const *values, Py_ssize_t count, PyObject *describe(PyObject *));
+
 typedef struct {
     int count, oldest, latest;
     struct ow_cached {

@@ -1,4 +1,4 @@
-/* The Entry type: binds a call, looks up its plan and runs it, or else calls the Python function. */
+/* The Entry type: binds a call, looks up its plan and runs it, or calls the Python function. */
 #include "plan.h"
 
 #include "cache.h"
@@ -16,25 +16,12 @@ typedef struct {
 
 /* Until entry_call, NULL with or without an exception means that the call is the function's. */
 
-static PyObject *tuple_of(PyObject *const *values, int count, PyObject *describe(PyObject *))
-{
-    PyObject *tuple = PyTuple_New(count);
-    for (int i = 0; tuple && i < count; i++) {
-        PyObject *item = describe(values[i]);
-        if (item)
-            PyTuple_SET_ITEM(tuple, i, item);
-        else
-            Py_CLEAR(tuple);
-    }
-    return tuple;
-}
-
 static PyObject *ask_planner(ow_entry *entry, PyObject *const *values)
 {
     PyObject *types, *params = NULL, *shapes = NULL, *plan = NULL;
-    if ((types = tuple_of(values, entry->inputs, ow_input_type)) &&
-        (params = tuple_of(values + entry->inputs, entry->params, Py_NewRef)) &&
-        (!entry->by_shape || (shapes = tuple_of(values, entry->inputs, ow_input_shape))))
+    if ((types = ow_map_tuple(values, entry->inputs, ow_input_type)) &&
+        (params = ow_map_tuple(values + entry->inputs, entry->params, Py_NewRef)) &&
+        (!entry->by_shape || (shapes = ow_map_tuple(values, entry->inputs, ow_input_shape))))
         plan = PyObject_CallFunctionObjArgs(entry->planner, types, params, shapes, NULL);
     Py_XDECREF(types);
     Py_XDECREF(params);

@@ -40,7 +40,7 @@ static uint16_t narrow(uint32_t bits)
     return sign | (magnitude + 0xfff + (magnitude >> 13 & 1)) >> 13;
 }
 
-/* Each of these converts as many whole vectors as it can, and returns how many elements that was. */
+/* These convert as many whole vectors as they can, and return how many elements that was. */
 #if defined(__x86_64__)
 #include <immintrin.h>
 

@@ -3,6 +3,7 @@
 #include "core.h"
 
 #include "isa.h"
+#include "overlap.h"
 #include "results.h"
 #include "threads.h"
 
@@ -53,7 +54,7 @@ static PyObject *set_threads(PyObject *module OW_UNUSED, PyObject *argument)
     if (count == -1 && PyErr_Occurred())
         return NULL;
     if (count < 1)
-        return PyErr_Format(PyExc_ValueError, "the thread count must be at least 1, not %zd", count);
+        return PyErr_Format(PyExc_ValueError, "threads must be at least 1, not %zd", count);
     ow_set_threads((int)Py_MIN(count, INT_MAX));
     Py_RETURN_NONE;
 }
@@ -91,7 +92,7 @@ static PyModuleDef definition = {
 PyMODINIT_FUNC PyInit__core(void)
 {
     if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0 || ow_init_values() < 0 ||
-        ow_init_results() < 0)
+        ow_init_results() < 0 || ow_init_overlap() < 0)
         return NULL;
     if ((errno = ow_init_threads()))
         return PyErr_SetFromErrno(PyExc_OSError);

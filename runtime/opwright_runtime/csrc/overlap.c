@@ -3,6 +3,16 @@
 
 #include "tuning.h"
 
+static PyObject *may_share_memory;
+
+int ow_init_overlap(void)
+{
+    PyObject *numpy = PyImport_ImportModule("numpy");
+    may_share_memory = numpy ? PyObject_GetAttrString(numpy, "may_share_memory") : NULL;
+    Py_XDECREF(numpy);
+    return may_share_memory ? 0 : -1;
+}
+
 typedef struct {
     uintptr_t low, high;
 } bounds;
@@ -25,11 +35,7 @@ int ow_overlap(PyArrayObject *a, PyArrayObject *b)
     bounds first = bounds_of(a), second = bounds_of(b);
     if (first.high <= second.low || second.high <= first.low)
         return 0;
-    PyObject *numpy = PyImport_ImportModule("numpy");
-    if (!numpy)
-        return -1;
-    PyObject *answer = PyObject_CallMethod(numpy, "may_share_memory", "OOi", a, b, OW_OVERLAP_WORK);
-    Py_DECREF(numpy);
+    PyObject *answer = PyObject_CallFunction(may_share_memory, "OOi", a, b, OW_OVERLAP_WORK);
     int overlaps = answer ? PyObject_IsTrue(answer) : -1;
     Py_XDECREF(answer);
     return overlaps;

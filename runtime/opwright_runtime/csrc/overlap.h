@@ -4,6 +4,8 @@
 
 #include "core.h"
 
+int ow_init_overlap(void);
+
 /* These return 1, 0, or -1 with an exception set. */
 int ow_overlap(PyArrayObject *a, PyArrayObject *b);
 int ow_overlaps_itself(PyArrayObject *array);

@@ -108,11 +108,13 @@ static int read_ports(PyObject *sequence, bool inputs, struct ow_port *ports, in
     for (Py_ssize_t k = 0; k < count; k++) {
         struct ow_port *port = &ports[k];
         PyObject *item = PySequence_GetItem(sequence, k);
-        int parsed =
-            item && (inputs ? PyArg_Parse(item, "(bO&O&)", &port->argument, to_type, &port->via,
-                                          to_type, &port->loop)
-                            : PyArg_Parse(item, "(O&O&)", to_type, &port->loop, to_type, &port->via));
-        Py_XDECREF(item);
+        if (!item)
+            return -1;
+        int parsed = inputs
+                         ? PyArg_Parse(item, "(bO&O&)", &port->argument, to_type, &port->via,
+                                       to_type, &port->loop)
+                         : PyArg_Parse(item, "(O&O&)", to_type, &port->loop, to_type, &port->via);
+        Py_DECREF(item);
         if (!parsed)
             return -1;
     }

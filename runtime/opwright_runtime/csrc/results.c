@@ -14,6 +14,18 @@ typedef struct {
 
 static header *header_of(void *data) { return (header *)data - 1; }
 
+static void discard(void *data)
+{
+    if (data)
+        free(header_of(data)->allocation);
+}
+
+/* Small buffers, whose capacity is a multiple of 64. Finding one is several times quicker than
+ * malloc, which is a good part of a short call. */
+static void *spares[OW_SPARES];
+
+static void **spare_for(size_t capacity) { return &spares[capacity / 64 % OW_SPARES]; }
+
 static void *idle[OW_POOL_BUFFERS]; /* from the oldest to the newest */
 static int idle_count;
 static size_t idle_bytes;
@@ -26,7 +38,7 @@ static void *take_idle(int index)
     return data;
 }
 
-static void free_oldest(void) { free(header_of(take_idle(0))->allocation); }
+static void free_oldest(void) { discard(take_idle(0)); }
 
 size_t ow_pool_bytes(void) { return idle_bytes; }
 
@@ -34,9 +46,13 @@ void ow_release_pool(void)
 {
     while (idle_count)
         free_oldest();
+    for (int index = 0; index < OW_SPARES; index++) {
+        discard(spares[index]);
+        spares[index] = NULL;
+    }
 }
 
-static void *allocate(void *context OW_UNUSED, size_t size)
+static void *take_or_malloc(size_t size)
 {
     /* The newest buffer that fits is the likeliest to be in the cache. */
     for (int index = idle_count - 1; size >= OW_POOLED_BYTES && index >= 0; index--) {
@@ -64,13 +80,31 @@ static void *allocate(void *context OW_UNUSED, size_t size)
     return data;
 }
 
+static inline void *allocate(void *context OW_UNUSED, size_t size)
+{
+    if (size < OW_POOLED_BYTES) {
+        size = (size + 63) & -64;
+        void **spare = spare_for(size), *data = *spare;
+        if (data && header_of(data)->capacity == size) {
+            *spare = NULL;
+            return data;
+        }
+    }
+    return take_or_malloc(size);
+}
+
 static void release(void *context OW_UNUSED, void *data, size_t size OW_UNUSED)
 {
     if (!data)
         return;
     size_t capacity = header_of(data)->capacity;
-    if (capacity < OW_POOLED_BYTES || capacity > OW_POOL_BYTES) {
-        free(header_of(data)->allocation);
+    if (capacity < OW_POOLED_BYTES) {
+        discard(*spare_for(capacity));
+        *spare_for(capacity) = data;
+        return;
+    }
+    if (capacity > OW_POOL_BYTES) {
+        discard(data);
         return;
     }
     while (idle_count == OW_POOL_BUFFERS || idle_bytes + capacity > OW_POOL_BYTES)
@@ -117,9 +151,9 @@ PyObject *ow_new_result(ow_type type, int ndim, const npy_intp *shape, const int
         strides[axis] = bytes;
         overflows |= __builtin_mul_overflow(bytes, shape[axis], &bytes);
     }
-    /* NumPy deals with the small, the empty and the impossibly large. */
+    /* NumPy deals with the empty and the impossibly large. */
     void *data = NULL;
-    if (!overflows && bytes >= OW_ALIGNED_BYTES && !(data = allocate(NULL, bytes)))
+    if (!overflows && bytes > 0 && !(data = allocate(NULL, bytes)))
         return PyErr_Format(PyExc_MemoryError, "cannot allocate %zd bytes for a result", bytes);
     PyObject *array = PyArray_NewFromDescr(
         &PyArray_Type, (PyArray_Descr *)Py_NewRef(ow_dtypes[type]), ndim, shape,

@@ -205,7 +205,8 @@ static int run_frame(const ow_call *call, const frame *frame, PyObject **results
         ow_operand *operand = &operands[kernel->inputs + k];
         writes_callers |= !PyBool_Check(call->outs[k]);
         if (!results[k])
-            results[k] = ow_new_result(operand->format.via, frame->ndim, frame->shape, frame->order);
+            results[k] =
+                ow_new_result(operand->format.via, frame->ndim, frame->shape, frame->order);
         if (!results[k])
             status = -1;
         else if (results[k] != Py_None)

@@ -31,6 +31,8 @@ int ow_read_signature(ow_signature *signature, PyObject *function)
         }
         PyTuple_SET_ITEM(signature->names, i, Py_NewRef(name));
         PyTuple_SET_ITEM(signature->defaults, i, Py_NewRef(value ? value : signature->names));
+        if (!value)
+            signature->required = i + 1;
         signature->has_out = name != Py_None && PyUnicode_CompareWithASCIIString(name, "out") == 0;
     }
     Py_DECREF(variables);
@@ -51,8 +53,9 @@ static int find_parameter(const ow_signature *signature, PyObject *keyword)
     return -1;
 }
 
-bool ow_bind(const ow_signature *signature, PyObject *const *args, Py_ssize_t nargs,
-             PyObject *keywords, PyObject **values, PyObject **rest)
+__attribute__((noinline)) static bool bind_any(const ow_signature *signature, PyObject *const *args,
+                                               Py_ssize_t nargs, PyObject *keywords,
+                                               PyObject **values, PyObject **rest)
 {
     Py_ssize_t given = Py_MIN(nargs, signature->positional);
     for (int i = 0; i < signature->count; i++)
@@ -73,8 +76,23 @@ bool ow_bind(const ow_signature *signature, PyObject *const *args, Py_ssize_t na
             return false;
         values[i] = args[nargs + k];
     }
-    for (Py_ssize_t i = given; i < signature->count; i++)
-        if (!values[i] && (values[i] = PyTuple_GET_ITEM(signature->defaults, i)) == signature->names)
+    for (Py_ssize_t i = given; i < signature->count; i++) {
+        if (!values[i])
+            values[i] = PyTuple_GET_ITEM(signature->defaults, i);
+        if (values[i] == signature->names)
             return false;
+    }
     return true;
+}
+
+bool ow_bind(const ow_signature *signature, PyObject *const *args, Py_ssize_t nargs,
+             PyObject *keywords, PyObject **values, PyObject **rest)
+{
+    Py_ssize_t given = Py_MIN(nargs, signature->positional);
+    if (!keywords && !signature->variadic) {
+        for (Py_ssize_t i = 0; i < signature->count; i++)
+            values[i] = i < given ? args[i] : PyTuple_GET_ITEM(signature->defaults, i);
+        return nargs == given && nargs >= signature->required;
+    }
+    return bind_any(signature, args, nargs, keywords, values, rest);
 }

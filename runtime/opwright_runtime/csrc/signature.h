@@ -11,6 +11,7 @@ typedef struct {
     PyObject *names;    /* a tuple, with None for those that no keyword can name */
     PyObject *defaults; /* a tuple, with `names` itself for those that have none */
     int count, positional;
+    int required;  /* one more than the last parameter that has no default */
     bool variadic; /* parameter number `positional` is *args */
     bool has_out;  /* the last parameter is `out` */
 } ow_signature;

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* Handles items [begin, end). `part` is below the `parts` asked for, and no two threads share it. */
+/* Handles items [begin, end). `part` is below `parts`, and no two threads share it. */
 typedef void ow_task(void *context, int part, ptrdiff_t begin, ptrdiff_t end);
 
 int ow_init_threads(void); /* returns 0 or an errno */

@@ -89,7 +89,7 @@ OW_ALWAYS_INLINE void copy_plane(char *y, const char *x, copy_axis inner, copy_a
 {
     ptrdiff_t j = 0;
     bool gathers = inner.from == size && outer.to == size;
-    bool scatters = inner.to == size && outer.from == size;
+    bool scatters = inner.to == size && outer.from == size && inner.from != 0;
     if ((size == 4 || size == 8) && (gathers || scatters)) {
         ptrdiff_t to = gathers ? inner.to : outer.to, from = gathers ? outer.from : inner.from;
         for (; j + 4 <= outer.n; j += 4) {

@@ -7,7 +7,7 @@
 #define OW_WORK_PER_THREAD 750000 /* the least that pays for one more thread */
 #define OW_WORK_WITH_GIL 200000   /* a call with less keeps the GIL */
 
-#define OW_SHORT_BYTES 4096   /* a contiguous call whose operands fit here skips the iterator */
+#define OW_SHORT_BYTES 4096   /* the buffers of a short contiguous call, which needs no iterator */
 #define OW_STACK_BYTES 4096   /* block buffers that fit here are not allocated */
 #define OW_BUFFER_BYTES 16384 /* all the buffers of one block, to stay in the L1 cache */
 #define OW_BLOCK 4096         /* the most elements in a buffered block */
@@ -19,8 +19,8 @@
 
 #define OW_STREAM_BYTES (48 << 20) /* an output this large is stored past the cache (x86-64) */
 
-#define OW_ALIGNED_BYTES 1024       /* a smaller result comes from NumPy's own cache */
-#define OW_POOLED_BYTES (64 << 10)  /* a result this large is kept for reuse when it is freed */
+#define OW_SPARES 32                /* small freed results that are kept, one to a size */
+#define OW_POOLED_BYTES (64 << 10)  /* a result this large goes to the pool when it is freed */
 #define OW_HUGE_BYTES (4 << 20)     /* a result this large asks for huge pages, as in NumPy */
 #define OW_POOL_BYTES (512 << 20)   /* the most idle memory that the pool holds */
 #define OW_POOL_BUFFERS 16          /* and the most idle buffers */

@@ -9,8 +9,11 @@ PyArray_Descr *ow_dtypes[OW_TYPES];
 int ow_init_values(void)
 {
     static const int numbers[OW_TYPES] = {
-        NPY_BOOL,   NPY_INT8,   NPY_INT16,   NPY_INT32,   NPY_INT64,   NPY_UINT8,     NPY_UINT16,
-        NPY_UINT32, NPY_UINT64, NPY_FLOAT16, NPY_FLOAT32, NPY_FLOAT64, NPY_COMPLEX64, NPY_COMPLEX128,
+        NPY_BOOL,
+        NPY_INT8, NPY_INT16, NPY_INT32, NPY_INT64,
+        NPY_UINT8, NPY_UINT16, NPY_UINT32, NPY_UINT64,
+        NPY_FLOAT16, NPY_FLOAT32, NPY_FLOAT64,
+        NPY_COMPLEX64, NPY_COMPLEX128,
     };
     memset(ow_types_by_number, OW_TYPES, sizeof ow_types_by_number);
     ow_types_by_number[NPY_LONGLONG] = OW_I64;
