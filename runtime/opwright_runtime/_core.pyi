@@ -4,6 +4,8 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
+from .autograd.tensor import Tensor
+
 ABI: int
 OPENMP: bool
 
@@ -95,3 +97,97 @@ class Entry:
         by_shape: bool = False,
     ) -> Self: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+@final
+class Node:
+    """A recorded call; or, with no rule, a leaf or an argument that is being differentiated."""
+
+    @property
+    def rule(self) -> Rule | None: ...
+    @property
+    def leaf(self) -> bool: ...
+    grad: Tensor | None
+
+class TensorBase:
+    """An ndarray, with the node that it came from."""
+
+    @property
+    def _data(self) -> NDArray[Any]:
+        """Never to be handed to a user: that is what `_expose` is for."""
+
+    @property
+    def _node(self) -> Node | None: ...
+    @property
+    def _base(self) -> Self | None:
+        """What a view is a view of, which is not itself a view."""
+
+    @property
+    def _stale(self) -> bool:
+        """Whether the base has had another history since this view's was recorded."""
+
+    def detach(self) -> Self: ...
+    def _snapshot(self) -> Self:
+        """A copy with the same history."""
+
+    def _take_history(self, other: TensorBase | None, /) -> None: ...
+    def _become_leaf(self) -> None: ...
+    def _become_view(self, of: TensorBase, /) -> None: ...
+    def _expose(self) -> NDArray[Any]:
+        """The elements, for outside use. What backward needs of them is copied from now on."""
+
+    def _note_change(self) -> None:
+        """Makes it an error for backward to read what it saved of this memory."""
+
+class Rule:
+    """What to save of one kind of call, and how to find its gradients.
+
+    Variadic inputs and outputs are counted member by member. A subclass has the methods
+    `backward(values, douts, wanted, graph)`, `fit(gradient, like)` and `refuse_changed(index)`.
+    """
+
+    def __new__(
+        cls,
+        follows: bytes,  # whether each input has a gradient
+        saves: bytes,  # whether backward reads each input, and then each output
+        # For each input, as a signed byte: which output of `plan` is its gradient, -1 for zero, or
+        # -2 for the incoming gradient itself. None leaves it all to `backward`.
+        routes: bytes | None,
+        plan: Plan | None,
+        /,
+    ) -> Self: ...
+    def record(self, inputs: tuple[Any, ...], outputs: tuple[Tensor, ...], /) -> None: ...
+
+def set_tensor_class(cls: type[TensorBase], /) -> None: ...
+def wrap(array: NDArray[Any], /) -> Tensor:
+    """A Tensor of an array that nothing else can reach."""
+
+def borrow(array: NDArray[Any], /) -> Tensor:
+    """A Tensor of an array that its owner may go on changing."""
+
+def watch(value: Tensor | NDArray[Any], /) -> Tensor:
+    """The same elements with a node of their own, which a sweep can have as a target."""
+
+def trace(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], /) -> Any:
+    """Calls a function that is being differentiated, with gradients enabled."""
+
+def is_tracing() -> bool: ...
+def is_grad_enabled() -> bool: ...
+def set_grad_enabled(enabled: bool, /) -> bool:
+    """Returns the earlier setting of this thread."""
+
+def sweep(
+    roots: list[Tensor],
+    seeds: list[Any] | None,
+    targets: list[Any] | None,
+    add: Callable[..., Any],
+    graph: bool,
+    /,
+) -> list[Any]:
+    """The gradient of each target node; with no targets, it adds to the `grad` of each leaf.
+
+    Seeds default to ones. `roots` is emptied, so that a graph which nothing else holds is freed on
+    the way, and its memory reused. With `graph`, the sweep runs on Tensors and is itself recorded.
+    """
+
+def leads_outside(roots: list[Tensor], first: Any, /) -> bool:
+    """Whether any root depends on a leaf, or on a node older than `first`."""

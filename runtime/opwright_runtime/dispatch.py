@@ -20,10 +20,15 @@ class Kind(NamedTuple):
     # (op, inputs, params, out): the params are converted, and the inputs are as they were given.
     apply: Callable[[Op, Sequence[Any], Sequence[Any], Any], Any]
     precedence: int = 0  # among the kinds of one library, the highest handles the call
+    # (function, *arguments) -> (result, pullback), as `vjp`. With it, the other gradient functions
+    # take this kind too. The function returns a tuple of arrays, and the pullback takes one.
+    vjp: Callable[..., tuple[Any, Callable[[Any], Sequence[Any]]]] | None = None
 
 
 # From the package that defines a class to its bridge, which is imported when first needed.
 _BRIDGES: Mapping[str, str] = {}
+
+_PLAIN = (float, int, np.ndarray, complex, list, tuple)
 
 
 @cache
@@ -56,3 +61,9 @@ def find_kind(op: str, values: Iterable[Any]) -> Kind | None:
         if found is None or kind.precedence > found.precedence:
             found = kind
     return found
+
+
+def is_operand(value: Any) -> bool:
+    """Whether an operator should take this, or leave the other operand to try."""
+    cls: type = type(value)
+    return isinstance(value, _PLAIN) or kind_of(cls) is not None or hasattr(cls, "__array__")

@@ -5,5 +5,9 @@ from collections.abc import Mapping
 from .dtypes import ALL
 
 EXPORTS: Mapping[str, tuple[str, ...]] = {
+    "autograd.conversion": ("asarray", "from_dlpack"),
+    "autograd.modes": ("enable_grad", "is_grad_enabled", "no_grad"),
+    "autograd.tensor": ("Tensor",),
+    "autograd.transforms": ("grad", "hessian", "jacobian", "jvp", "value_and_grad", "vjp"),
     "constants": (*ALL, "e", "inf", "nan", "newaxis", "pi"),
 }

@@ -4,6 +4,7 @@ from opwright_runtime import layout
 from opwright_runtime.exports import EXPORTS
 
 from ..formula.registry import Registry
+from .operators import operators_module
 from .rendering import banner, render, stem
 
 
@@ -41,4 +42,6 @@ def package_files(registry: Registry, digest: str | None) -> dict[str, str]:
         f"{layout.OPS}/__init__.py": f'"""{banner(registry)}"""\n',
         "py.typed": "",
     }
+    if catalogue.is_standard:
+        files["_operators.py"] = operators_module(registry)
     return {f"{catalogue.package}/{name}": text for name, text in files.items()}

@@ -1,18 +1,7 @@
 /* The Entry type: binds a call, looks up its plan and runs it, or calls the Python function. */
-#include "plan.h"
+#include "entry.h"
 
-#include "cache.h"
-#include "signature.h"
-
-typedef struct {
-    PyObject_HEAD
-    vectorcallfunc vectorcall;
-    PyObject *function, *planner, *pack, *dict, *weak_references;
-    ow_signature signature;
-    int inputs, params;
-    bool by_shape;
-    ow_cache cache;
-} ow_entry;
+#include "tape.h"
 
 /* Until entry_call, NULL with or without an exception means that the call is the function's. */
 
@@ -91,8 +80,7 @@ static PyObject *run_callable(ow_entry *entry, PyObject *callable, PyObject *con
     return result;
 }
 
-/* `values` has one item for each parameter of the function. */
-static PyObject *run_bound(ow_entry *entry, PyObject *const *values, bool *ran)
+PyObject *ow_run_on_arrays(ow_entry *entry, PyObject *const *values, bool *ran)
 {
     PyObject *plan = look_up(entry, values), *result = NULL;
     if (!plan)
@@ -106,6 +94,14 @@ static PyObject *run_bound(ow_entry *entry, PyObject *const *values, bool *ran)
     return result;
 }
 
+static bool has_tensors(const ow_entry *entry, PyObject *const *values)
+{
+    for (int i = 0; i < entry->inputs; i++)
+        if (ow_is_tensor(values[i]))
+            return true;
+    return false;
+}
+
 static PyObject *entry_call(PyObject *self, PyObject *const *args, size_t nargsf,
                             PyObject *keywords)
 {
@@ -114,7 +110,8 @@ static PyObject *entry_call(PyObject *self, PyObject *const *args, size_t nargsf
     bool ran = false;
     if (entry->signature.count <= OW_MAX_PARAMETERS &&
         ow_bind(&entry->signature, args, PyVectorcall_NARGS(nargsf), keywords, values, &rest))
-        result = run_bound(entry, values, &ran);
+        result = has_tensors(entry, values) ? ow_run_on_tensors(entry, values, &ran)
+                                            : ow_run_on_arrays(entry, values, &ran);
     Py_XDECREF(rest);
     if (result || ran)
         return result;
@@ -165,6 +162,9 @@ static int entry_traverse(ow_entry *entry, visitproc visit, void *arg)
     Py_VISIT(entry->signature.defaults);
     for (int i = 0; i < entry->cache.count; i++)
         Py_VISIT(entry->cache.slots[i].plan);
+    Py_VISIT(entry->recorder);
+    for (int i = 0; i < entry->rules.count; i++)
+        Py_VISIT(entry->rules.slots[i].plan);
     return 0;
 }
 
@@ -172,7 +172,9 @@ static int entry_traverse(ow_entry *entry, visitproc visit, void *arg)
 static int entry_clear(ow_entry *entry)
 {
     Py_CLEAR(entry->dict);
+    Py_CLEAR(entry->recorder);
     ow_cache_clear(&entry->cache);
+    ow_cache_clear(&entry->rules);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "isa.h"
 #include "overlap.h"
 #include "results.h"
+#include "tape.h"
 #include "threads.h"
 
 #ifdef _OPENMP
@@ -105,6 +106,11 @@ PyMODINIT_FUNC PyInit__core(void)
                    PyModule_AddObjectRef(module, "OPENMP", HAS_OPENMP) < 0 ||
                    PyModule_AddIntConstant(module, "ABI", OW_ABI) < 0 ||
                    PyModule_AddType(module, &ow_library_type) < 0 ||
+                   PyModule_AddFunctions(module, ow_tensor_functions) < 0 ||
+                   PyModule_AddFunctions(module, ow_sweep_functions) < 0 ||
+                   PyModule_AddType(module, &ow_tensor_type) < 0 ||
+                   PyModule_AddType(module, &ow_node_type) < 0 ||
+                   PyModule_AddType(module, &ow_rule_type) < 0 ||
                    PyModule_AddType(module, &ow_plan_type) < 0 ||
                    PyModule_AddType(module, &ow_entry_type) < 0))
         Py_CLEAR(module);

@@ -1,0 +1,1 @@
+"""Gradients at run time: the pullback of one call, Tensor and its tape, and the transforms."""

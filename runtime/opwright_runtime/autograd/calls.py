@@ -1,0 +1,216 @@
+"""Runs an op on Tensors: computes on their ndarrays, and records the call where it must."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core
+from .._core import TensorBase
+from ..broadcasting import broadcast_shapes, common_shape
+from ..dtypes import pick
+from ..operands import members, operand, targets
+from .arrays import cast, flatten, promoted, regroup, typing_of
+from .pullback import gradient_of
+from .rules import Rule, data_of, followed, needs
+from .views import check_writable, link, refresh, rewrite_history, tracks
+
+if TYPE_CHECKING:
+    from ..op import Op
+    from .tensor import Tensor
+
+
+def apply(op: Op, inputs: Sequence[Any], params: Sequence[Any], out: Any) -> Any:
+    inputs = _operands(op, inputs)
+    params = [_plain(op, each) for each in params]
+    wanted = followed(op, inputs) if _core.is_grad_enabled() else []
+    if op.signature.effect == "inplace":
+        return _in_place(op, inputs, params, wanted)
+    if out is not None:
+        return _into(op, inputs, params, wanted, out)
+    return op.result(_results(op, inputs, params, wanted))
+
+
+def recorder(function: Any) -> Callable[..., Rule | None] | None:
+    """What makes the rules for an op's fast entry; None if every call is to come to `apply`."""
+    op: Op = function.op
+    signature = op.signature
+    if signature.effect == "inplace" or any(each.variadic for each in signature.inputs):
+        return None
+
+    def rule(inputs: Sequence[Any], params: Sequence[Any], outputs: Sequence[Any]) -> Rule | None:
+        wanted = followed(op, inputs)
+        if wanted and is_transparent(op, wanted):
+            return None
+        return Rule(op, inputs, op.convert(params), outputs, routed=True)
+
+    return rule
+
+
+def _operands(op: Op, inputs: Sequence[Any]) -> list[Any]:
+    def one(value: Any, name: str) -> Any:
+        return refresh(value) if isinstance(value, TensorBase) else operand(value, op.name, name)
+
+    found: list[Any] = []
+    for spec, value in zip(op.signature.inputs, inputs, strict=True):
+        if value is None and spec.optional:
+            found.append(None)
+        elif spec.variadic:
+            found.append(tuple(one(each, spec.name) for each in members(op.signature, spec, value)))
+        else:
+            found.append(one(value, spec.name))
+    return found
+
+
+def _arrays(inputs: Sequence[Any]) -> list[Any]:
+    return regroup(map(data_of, flatten(inputs)), inputs)
+
+
+def _plain(op: Op, param: Any) -> Any:
+    """A param with the ndarray of each Tensor in its place."""
+    if isinstance(param, TensorBase):
+        if tracks(param):
+            raise TypeError(f"{op.name}: a param takes no gradient; pass its Tensor detached")
+        return param._data
+    return (
+        type(param)(_plain(op, each) for each in param) if type(param) in (tuple, list) else param
+    )
+
+
+def _kept(param: Any) -> Any:
+    """A param as it is now, whatever its owner does to it before backward."""
+    if isinstance(param, np.ndarray):
+        return param.copy()
+    return type(param)(map(_kept, param)) if type(param) in (tuple, list) else param
+
+
+def _record(op: Op, inputs: Sequence[Any], params: Sequence[Any], outputs: Sequence[Any]) -> None:
+    Rule(op, inputs, _kept(params), outputs).record(tuple(flatten(inputs)), tuple(outputs))
+
+
+def _results(
+    op: Op, inputs: Sequence[Any], params: Sequence[Any], wanted: Sequence[str]
+) -> list[Tensor]:
+    if wanted and is_transparent(op, wanted):
+        return _through_formula(op, inputs, params)
+    outputs = [_core.wrap(each) for each in op.compute(_arrays(inputs), params)]
+    if op.signature.effect == "view":
+        outputs = [link(each, flatten(inputs)) for each in outputs]
+    if wanted:
+        _record(op, inputs, params, outputs)
+    return outputs
+
+
+def is_transparent(op: Op, wanted: Sequence[str]) -> bool:
+    """Whether the calls in an op's formula are recorded, and not the op: so it is not run twice."""
+    derived = all(gradient_of(op, name).kind == "derived" for name in wanted)
+    return derived and bool(op.definition.formula) and not op.definition.elementwise
+
+
+def _through_formula(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> list[Tensor]:
+    ow, own = op.kernels.namespaces
+    typing = typing_of(op.signature, inputs, params)
+    formula = pick(op.definition.formula, typing.dtype)
+    assert formula is not None
+    if op.signature.broadcast != "none":
+        common_shape(op.signature, inputs)
+    arrays = promoted(ow, inputs, typing)
+    op.check_requires(typing.dtype, _arrays(arrays), params)
+
+    results: list[Tensor] = []
+    held = [data_of(each) for each in flatten(inputs) if hasattr(each, "dtype")]
+    for index, value in enumerate(op.outputs(formula(ow, own, typing.dtype, *arrays, *params))):
+        value = cast(ow, value, typing.outputs[index % len(typing.outputs)])
+        result: Any = value if isinstance(value, TensorBase) else _core.borrow(value)
+        shared = any(np.may_share_memory(result._data, each) for each in held)
+        if op.signature.effect not in ("view", "inplace") and (shared or result._base is not None):
+            result = refresh(result)._snapshot()
+        results.append(result)
+        held.append(result._data)
+    return results
+
+
+def _sheltered(
+    op: Op, inputs: Sequence[Any], wanted: Sequence[str], written: Sequence[Any]
+) -> list[Any]:
+    """The inputs, with a copy for each that the gradient needs and the call is about to change."""
+    read = needs(op, wanted)
+
+    def shelter(value: Any) -> Any:
+        if not any(np.may_share_memory(data_of(value), each._data) for each in written):
+            return value
+        return value._snapshot() if isinstance(value, TensorBase) else value.copy()
+
+    return [
+        regroup(map(shelter, flatten([value])), [value])[0] if spec.name in read else value
+        for spec, value in zip(op.signature.inputs, inputs, strict=True)
+    ]
+
+
+def _check_targets(op: Op, name: str, given: Sequence[Any], wanted: Sequence[str]) -> None:
+    for each in given:
+        if isinstance(each, TensorBase):
+            check_writable(op.name, each)
+        elif wanted and isinstance(each, np.ndarray) and each.dtype.kind in "fc":
+            raise TypeError(
+                f"{op.name}: '{name}' is an ndarray, which would lose the gradient; use a Tensor"
+            )
+
+
+def _in_place(op: Op, inputs: Sequence[Any], params: Sequence[Any], wanted: Sequence[str]) -> Any:
+    target = inputs[0]
+    _check_targets(op, op.signature.inputs[0].name, [target], wanted)
+    if not isinstance(target, TensorBase):
+        return op.result(op.compute(_arrays(inputs), params))
+    if wanted and is_transparent(op, wanted):
+        _through_formula(op, inputs, params)
+        return target
+    saved, kept = _sheltered(op, inputs, wanted, [target]), _kept(params) if wanted else params
+    op.compute(_arrays(inputs), params)
+    target._note_change()
+    if wanted or tracks(target):
+        changed = target.detach()
+        _record(op, saved, kept, [changed])
+        rewrite_history(target, changed)
+    return target
+
+
+def _into(
+    op: Op, inputs: Sequence[Any], params: Sequence[Any], wanted: Sequence[str], out: Any
+) -> Any:
+    given = out if isinstance(out, tuple) else (out,)
+    _check_targets(op, "out", given, wanted)
+    arrays = tuple(map(data_of, given)) if isinstance(out, tuple) else data_of(out)
+    tensors = [each for each in given if isinstance(each, TensorBase)]
+    if not wanted:
+        op.compute(_arrays(inputs), params, arrays)
+        for each in tensors:
+            each._note_change()
+            if _core.is_grad_enabled():
+                rewrite_history(each, None)
+        return op.result(given)
+
+    ow = op.kernels.namespaces[0]
+    results = _results(op, _sheltered(op, inputs, wanted, tensors), params, wanted)
+    shapes = [each.shape for each in results]
+    if op.definition.elementwise and hasattr(given[0], "shape"):
+        shapes = [_joined(each, given[0].shape) for each in shapes]
+    checked = targets(op.signature, arrays, typing_of(op.signature, inputs, params), shapes)
+    for target, array, result in zip(given, checked, results, strict=True):
+        with np.errstate(all="ignore"):
+            np.copyto(array, result._data)
+        if isinstance(target, TensorBase):
+            target._note_change()
+            if result.shape != array.shape:
+                result = ow.broadcast_to(result, array.shape)
+            rewrite_history(target, cast(ow, result, array.dtype.name))
+    return op.result(given)
+
+
+def _joined(shape: tuple[int, ...], out: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return broadcast_shapes(shape, out)
+    except ValueError:
+        return shape

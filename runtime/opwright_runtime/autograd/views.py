@@ -1,0 +1,90 @@
+"""Keeps the histories of a Tensor and its views in step when one of them is written in place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+import opwright_ops as ow
+
+from .. import _core
+from .._core import TensorBase
+from ..operands import Array
+from .modes import enable_grad
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+AnyTensor = TypeVar("AnyTensor", bound=TensorBase)
+
+
+def link(result: Tensor, inputs: Sequence[Any]) -> Tensor:
+    """Tells the result of a view op whose memory it shares, if anyone's."""
+    for each in inputs:
+        if isinstance(each, TensorBase) and np.may_share_memory(result._data, each._data):
+            result._become_view(each)
+            return result
+    if any(type(each) is np.ndarray and np.may_share_memory(result._data, each) for each in inputs):
+        return _core.borrow(result._data)
+    return result
+
+
+def refresh(tensor: AnyTensor) -> AnyTensor:
+    """Gives a view the history that its elements have now."""
+    base = tensor._base
+    if tensor._stale and base is not None:
+        if base._node is None:
+            tensor._take_history(None)
+        else:
+            with enable_grad():
+                elements = ow.getitem(ow.reshape(base, (-1,)), _positions(tensor._data, base._data))
+                tensor._take_history(ow.reshape(elements, tensor._data.shape))
+    return tensor
+
+
+def tracks(tensor: TensorBase) -> bool:
+    """Whether an op on this Tensor would be recorded now."""
+    return _core.is_grad_enabled() and refresh(tensor)._node is not None
+
+
+def check_writable(op: str, tensor: TensorBase) -> None:
+    node = (tensor if tensor._base is None else tensor._base)._node
+    if node and node.rule is None and _core.is_grad_enabled():
+        what, remedy = (
+            ("a Tensor that requires a gradient", "do it under no_grad(), or on a copy")
+            if node.leaf
+            else ("an argument that is being differentiated", "do it on a copy")
+        )
+        view = "" if tensor._base is None else "a view of "
+        raise RuntimeError(f"{op}: cannot write in place to {view}{what}; {remedy}")
+
+
+def rewrite_history(target: TensorBase, value: TensorBase | None) -> None:
+    """Records that the elements of `target` are now those of `value`; None for constants."""
+    base = target._base
+    if base is not None and (base._node or (value is not None and value._node)):
+        elements = ow.reshape(base, (-1,))._snapshot()
+        written = 0 if value is None else ow.reshape(value, (-1,))
+        ow.setitem(elements, _positions(target._data, base._data), value=written)
+        base._take_history(ow.reshape(elements, base._data.shape))
+    target._take_history(value)
+
+
+def _positions(view: Array, base: Array) -> Array:
+    """Where each element of a view is in its base, both taken in C order."""
+    wanted = _addresses(view)
+    if base.flags.c_contiguous:
+        wanted -= base.ctypes.data
+        return wanted // base.itemsize
+    addresses = _addresses(base)
+    order = np.argsort(addresses)
+    return order[np.searchsorted(addresses, wanted, sorter=order)]
+
+
+def _addresses(array: Array) -> Array:
+    addresses = np.array([array.ctypes.data])
+    for length, stride in zip(array.shape, array.strides, strict=True):
+        addresses = np.add.outer(addresses, np.arange(length) * stride).ravel()
+    return addresses
