@@ -1,0 +1,1 @@
+"""Times Opwright against its peers. `python -m benchmarks --help` lists the suites."""
