@@ -68,11 +68,21 @@ ops:
     kernel:
       c:
         all: x1 * x2
+        # A term may overflow where its sum does not, but never by more than a factor of 2.
         complex: |
           __auto_type a = creal(x1);
           __typeof__(a) b = cimag(x1), c = creal(x2), d = cimag(x2);
-          return ow_complex(a * c - b * d, a * d + b * c);
-      numpy: np.multiply(x1, x2)
+          __typeof__(a) re = a * c - b * d, half_re = a / 2 * c - b / 2 * d;
+          __typeof__(a) im = a * d + b * c, half_im = a / 2 * d + b / 2 * c;
+          return ow_complex(isinf(re) & isfinite(half_re) ? 2 * half_re : re,
+                            isinf(im) & isfinite(half_im) ? 2 * half_im : im);
+      numpy:
+        all: np.multiply(x1, x2)
+        complex: |
+          z, half = np.array(x1 * x2), x1 / 2 * x2
+          for part, halved in ((z.real, half.real), (z.imag, half.imag)):
+              np.copyto(part, 2 * halved, where=np.isinf(part) & np.isfinite(halved))
+          return z
     reference: x1 * x2
     grad:
       x1: dout * x2
