@@ -2159,3 +2159,1264 @@ ops:
       - {args: [[[1, 2], [3, 4]]], params: {axis: 0}, out: [4, 6]}
 
   # Creation and structure
+
+  empty:
+    doc: A new array whose elements are not set.
+    <<: &creation
+      group: Creation
+      params:
+        shape: &new_shape {type: shape, doc: The length of each axis.}
+        dtype: &new_dtype {type: dtype, default: null, doc: 'The dtype. By default, float64.'}
+        device: &device {type: device, default: null, doc: Where the result lives.}
+      dtypes: all
+      shape: given(shape)
+    effect: random
+    kernel:
+      numpy: np.empty(shape, dtype)
+    examples:
+      - {args: [], params: {shape: [2, 0]}, out: [[], []]}
+
+  zeros:
+    doc: A new array of zeros.
+    <<: *creation
+    kernel:
+      numpy: np.zeros(shape, dtype)
+    examples:
+      - {args: [], params: {shape: [2, 3]}, out: [[0, 0, 0], [0, 0, 0]]}
+
+  ones:
+    doc: A new array of ones.
+    <<: *creation
+    kernel:
+      numpy: np.ones(shape, dtype)
+    examples:
+      - {args: [], params: {shape: 3, dtype: int8}, out: [1, 1, 1]}
+
+  full:
+    doc: |
+      A new array with one value in every element.
+
+      Paddle's `fill_constant` takes the dtype before the value; here it comes after.
+    <<: *creation
+    params:
+      shape: *new_shape
+      fill_value: &fill_value {type: scalar, doc: The value of every element.}
+      dtype: {type: dtype, default: null, doc: 'The dtype. By default, that of `fill_value`.'}
+      device: *device
+    kernel:
+      numpy: np.full(shape, fill_value, dtype or type(fill_value))
+    examples:
+      - {args: [], params: {shape: [2, 2], fill_value: 7}, out: [[7, 7], [7, 7]]}
+    aliases: [fill_constant]
+
+  empty_like:
+    doc: A new array with the shape of another, whose elements are not set.
+    <<: &likeness
+      group: Creation
+      inputs:
+        x: {doc: The array whose shape and dtype are taken., dtypes: all}
+      params:
+        dtype: &like_dtype {type: dtype, default: null, doc: 'The dtype. By default, that of `x`.'}
+        device: *device
+      dtypes: all
+      promote: first
+      shape: ()->()
+      grad: zero
+    effect: random
+    kernel:
+      numpy: np.empty_like(x, dtype)
+      torch: torch.empty_like(x, dtype=dtype and getattr(torch, dtype.name))
+    examples:
+      - {args: [[[], []]], out: [[], []]}
+
+  zeros_like:
+    doc: Zeros in the shape of another array.
+    <<: *likeness
+    kernel:
+      c: '0'
+      numpy: np.zeros_like(x, dtype)
+      torch: torch.zeros_like(x, dtype=dtype and getattr(torch, dtype.name))
+    reference: '0'
+    ulp: 0
+    examples:
+      - {args: [[[1, 2], [3, 4]]], out: [[0, 0], [0, 0]]}
+
+  ones_like:
+    doc: Ones in the shape of another array.
+    <<: *likeness
+    kernel:
+      c: '1'
+      numpy: np.ones_like(x, dtype)
+      torch: torch.ones_like(x, dtype=dtype and getattr(torch, dtype.name))
+    reference: '1'
+    ulp: 0
+    examples:
+      - {args: [[0.5, 2.5]], out: [1, 1]}
+
+  full_like:
+    doc: One value in the shape of another array.
+    <<: *likeness
+    params:
+      fill_value: *fill_value
+      dtype: *like_dtype
+      device: *device
+    kernel:
+      c: fill_value
+      numpy: np.full_like(x, fill_value, dtype)
+      torch: torch.full_like(x, fill_value, dtype=dtype and getattr(torch, dtype.name))
+    reference: fill_value
+    ulp: 0.5
+    examples:
+      - {args: [[0.5, 2.5]], params: {fill_value: -1.5}, out: [-1.5, -1.5]}
+
+  _zeros:
+    doc: Zeros of a given shape, in the dtype of another array and of its kind.
+    inputs:
+      x: The array whose dtype and kind are taken.
+    params:
+      shape: *new_shape
+    dtypes: all
+    shape: given(shape)
+    kernel:
+      numpy: np.zeros(shape, x.dtype)
+      torch: x.new_zeros(shape)
+      jax: jnp.zeros(shape, x.dtype)
+    grad: zero
+    examples:
+      - {args: [[1.5]], params: {shape: 2}, out: [0, 0]}
+
+  arange:
+    doc: |
+      Evenly spaced values from `start` up to, but not including, `stop`.
+
+      With a step that is not whole, rounding may add or drop the last value: prefer `linspace`.
+    group: Creation
+    params:
+      start: {type: scalar, doc: 'The first value or, without `stop`, the end of a range from 0.'}
+      stop: {type: scalar, default: null, doc: The end of the range.}
+      step: {type: scalar, default: 1, doc: The distance between neighbours.}
+      dtype:
+        type: dtype
+        default: null
+        doc: The dtype. By default, int64 if all three are integers, and otherwise float64.
+      device: *device
+    dtypes: numeric
+    shape: stepped(start, stop, step)
+    kernel:
+      numpy: |
+        if stop is None:
+            start, stop = 0, start
+        if type(start) is type(stop) is type(step) is int:
+            # NumPy counts the steps in floating point, which is exact only if they end on `stop`.
+            stop, dtype = start + len(range(start, stop, step)) * step, dtype or np.int64
+        np.arange(start, stop, step, dtype)
+    examples:
+      - {args: [], params: {start: 4}, out: [0, 1, 2, 3]}
+      - {args: [], params: {start: 1, stop: 0, step: -0.25}, out: [1, 0.75, 0.5, 0.25]}
+
+  linspace:
+    doc: A given number of evenly spaced values from `start` to `stop`.
+    group: Creation
+    params:
+      start: {type: scalar, doc: The first value.}
+      stop: {type: scalar, doc: The end of the interval.}
+      num: {type: int, doc: How many values there are.}
+      dtype:
+        type: dtype
+        default: null
+        doc: The dtype. By default float64, or complex128 if an end is complex.
+      device: *device
+      endpoint: {default: true, doc: Whether `stop` is the last value.}
+    dtypes: numeric
+    promote: to_float
+    shape: given(num)
+    kernel:
+      numpy: np.linspace(start * 1.0, stop * 1.0, num, endpoint, dtype=dtype)
+    examples:
+      - {args: [], params: {start: 0, stop: 1, num: 5}, out: [0, 0.25, 0.5, 0.75, 1]}
+
+  eye:
+    doc: A matrix with ones on a diagonal and zeros elsewhere.
+    group: Creation
+    params:
+      n_rows: {type: int, doc: The number of rows.}
+      n_cols: {type: int, default: null, doc: 'The number of columns. By default, `n_rows`.'}
+      k: &diagonal {default: 0, doc: 'Which diagonal: 0 is the main one, and 1 is above it.'}
+      dtype: *new_dtype
+      device: *device
+    dtypes: all
+    shape: matrix(n_rows, n_cols)
+    kernel:
+      numpy: np.eye(n_rows, n_cols, k, dtype)
+    examples:
+      - {args: [], params: {n_rows: 2, n_cols: 3, k: 1}, out: [[0, 1, 0], [0, 0, 1]]}
+
+  uniform:
+    doc: |
+      Random values, evenly distributed from `low` up to, but not including, `high`.
+
+      They are drawn in float64 by NumPy's default generator, and then rounded.
+    group: Creation
+    params:
+      shape: *new_shape
+      low: {default: 0.0, doc: The least value.}
+      high: {default: 1.0, doc: The bound above the values.}
+      seed: {type: int, default: null, doc: 'The same seed gives the same values. By default, each call differs.'}
+      dtype: *new_dtype
+      device: *device
+    shape: given(shape)
+    effect: random
+    requires: dtype_min <= low <= high <= dtype_max and (seed is None or seed >= 0)
+    kernel:
+      numpy: |
+        values = np.random.default_rng(seed).uniform(low, high, shape).astype(dtype, copy=False)
+        # Rounding can carry a value past either end.
+        least, most = values.dtype.type(low), values.dtype.type(high)
+        if float(least) < low < high:
+            least = np.nextafter(least, np.inf)
+        if float(most) >= high > low:
+            most = np.nextafter(most, -np.inf)
+        values.clip(least, most, out=values)
+    examples:
+      - {args: [], params: {shape: 3, seed: 0}, out: [0.6370, 0.2698, 0.04097]}
+
+  meshgrid:
+    doc: The coordinates of each point of a grid, given the values along each of its axes.
+    group: Creation
+    inputs:
+      arrays: {doc: The values along each axis., variadic: star}
+    params:
+      indexing:
+        type: [xy, ij]
+        default: xy
+        doc: With `ij` the axes are in the order of the arrays; `xy` swaps the first two.
+    outputs:
+      out: {doc: 'For each array, its value at every point.', variadic: true}
+    dtypes: all
+    promote: none
+    shape: grid(arrays, indexing)
+    kernel:
+      numpy: np.meshgrid(*arrays, indexing=indexing)
+      torch: torch.meshgrid(*(each.flatten() for each in arrays), indexing=indexing)
+    grad:
+      arrays:
+        python: |
+          axes = list(range(len(arrays)))
+          if indexing == "xy":
+              axes[:2] = axes[1::-1]
+          shapes = [each.shape for each in arrays]
+          tuple(
+              reshape(sum(flow, axis=tuple(other for other in axes if other != own)), shape)
+              for flow, own, shape in zip(dout, axes, shapes)
+          )
+    examples:
+      - {args: [[[1, 2, 3], [4, 5]]], out: [[[1, 2, 3], [1, 2, 3]], [[4, 4, 4], [5, 5, 5]]]}
+
+  tril:
+    doc: The lower triangle of each matrix, with zeros above it.
+    <<: &triangle
+      group: Creation
+      inputs: &matrices
+        x: Matrices in the last two axes.
+      params:
+        k: *diagonal
+      dtypes: all
+      shape: (m,n)->(m,n)
+    kernel:
+      numpy: np.tril(x, k)
+      torch: torch.tril(x, k)
+    grad:
+      x: tril(dout, k)
+    examples:
+      - {args: [[[1, 2], [3, 4]]], out: [[1, 0], [3, 4]]}
+
+  triu:
+    doc: The upper triangle of each matrix, with zeros below it.
+    <<: *triangle
+    kernel:
+      numpy: np.triu(x, k)
+      torch: torch.triu(x, k)
+    grad:
+      x: triu(dout, k)
+    examples:
+      - {args: [[[1, 2], [3, 4]]], params: {k: 1}, out: [[0, 2], [0, 0]]}
+
+  # Casting and copying
+
+  astype:
+    doc: |
+      The values of an array in another dtype.
+
+      Floats become integers by rounding toward zero; for one that does not fit, the result is
+      unspecified. Complex values cannot become real: take `real` or `abs` first.
+    group: Casting and copying
+    inputs:
+      x: {doc: Values to convert., dtypes: all}
+    params:
+      dtype: {type: dtype, doc: The dtype of the result.}
+      copy: {default: true, doc: 'If False, an array that has the dtype already is not copied.'}
+      device: *device
+    dtypes: all
+    promote: first
+    shape: ()->()
+    effect: view
+    requires:
+      integer: &is_real x.dtype not in (complex64, complex128)
+      floating: *is_real
+    kernel:
+      c: x
+      numpy: x.astype(dtype, copy=copy)
+      torch: x.to(getattr(torch, dtype.name), copy=copy)
+    reference: {bool: x != 0, integer: trunc(x), floating: x, complex: x}
+    ulp: {bool: 0, integer: 0, floating: 0.5, complex: 1}
+    grad:
+      x: dout
+    examples:
+      - {args: [[1.9, -1.9]], params: {dtype: int32}, out: [1, -1]}
+    aliases: [cast]
+
+  assign:
+    doc: |
+      A copy of an array, which shares no memory with it.
+
+      TensorFlow's `assign` writes into its first argument; for that, pass `out`.
+    group: Casting and copying
+    inputs: &array
+      x: Input array.
+    dtypes: all
+    shape: same(x)
+    kernel:
+      numpy: x.copy("K")
+      torch: x.clone()
+      jax: jnp.copy(x)
+    grad:
+      x: dout
+    examples:
+      - {args: [[1, 2]], out: [1, 2]}
+
+  ascontiguousarray:
+    doc: |
+      An array laid out in row-major order, copied only if it is not already.
+
+      As in NumPy, the result has at least one dimension.
+    group: Casting and copying
+    inputs: *array
+    dtypes: all
+    shape: at_least(x, 1)
+    effect: view
+    kernel:
+      numpy: np.ascontiguousarray(x)
+      torch: torch.atleast_1d(x).contiguous()
+      jax: jnp.atleast_1d(x)
+    grad:
+      x: reshape(dout, x.shape)
+    examples:
+      - {args: [[[1, 2], [3, 4]]], out: [[1, 2], [3, 4]]}
+
+  fill:
+    doc: Sets every element of an array to one value, in place, and returns the array.
+    group: Casting and copying
+    inputs:
+      x: The array to change.
+      value: A scalar, which is cast to the dtype of `x`.
+    dtypes: all
+    promote: first
+    broadcast: scalar
+    shape: same(x)
+    effect: inplace
+    kernel:
+      numpy: |
+        x[...] = value
+        x
+      torch: x.fill_(value)
+      jax: jnp.full_like(x, value)
+    grad:
+      x: zero
+      value: dout
+    examples:
+      - {args: [[1, 2, 3], 7], out: [7, 7, 7]}
+
+  # Views
+
+  reshape:
+    doc: |
+      The same elements, in row-major order, in another shape.
+
+      The result is a view if the layout of `x` allows it.
+    <<: &view
+      group: Views
+      inputs: *array
+      dtypes: all
+      effect: view
+    params:
+      shape: {type: shape, doc: 'The new shape. One length may be -1, for whatever is left.'}
+      copy:
+        type: bool
+        default: null
+        doc: True always copies; False raises ValueError where a view is not possible.
+    shape: reshaped(x, shape)
+    kernel:
+      numpy: x.reshape(shape) if copy is None else x.reshape(shape, copy=copy)
+      torch: x.view(shape) if copy is False else (x.clone() if copy else x).reshape(shape)
+    grad:
+      x: reshape(dout, x.shape)
+    examples:
+      - {args: [[1, 2, 3, 4, 5, 6]], params: {shape: [2, -1]}, out: [[1, 2, 3], [4, 5, 6]]}
+
+  broadcast_to:
+    doc: A read-only view of an array, stretched to a shape.
+    <<: *view
+    params:
+      shape: {type: shape, doc: The shape of the result.}
+    shape: broadcast(x, shape)
+    kernel:
+      numpy: np.broadcast_to(x, shape)
+      torch: torch.broadcast_to(x, shape)
+    grad:
+      x: dout
+    examples:
+      - {args: [[1, 2]], params: {shape: [2, 2]}, out: [[1, 2], [1, 2]]}
+
+  broadcast_arrays:
+    doc: Views of arrays in their common shape. Those that had to be stretched are read-only.
+    <<: *view
+    inputs:
+      arrays: {doc: Input arrays., variadic: star}
+    outputs:
+      out: {doc: 'A view of each, in its own dtype.', variadic: true}
+    promote: none
+    shape: broadcast_each(arrays)
+    kernel:
+      numpy: |
+        shapes = {each.shape for each in arrays}
+        shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        tuple([each if each.shape == shape else np.broadcast_to(each, shape) for each in arrays])
+      torch: torch.broadcast_tensors(*arrays)
+    grad:
+      arrays: dout
+    examples:
+      - {args: [[[1, 2], [[3], [4]]]], out: [[[1, 2], [1, 2]], [[3, 3], [4, 4]]]}
+
+  expand_dims:
+    doc: A view with new axes of length 1.
+    <<: *view
+    params:
+      axis: {type: ints, default: 0, doc: Where the new axis or axes are in the result.}
+    shape: expanded(x, axis)
+    kernel:
+      numpy: np.expand_dims(x, axis)
+      torch: x.reshape(opwright_runtime.shapes.expanded(tuple(x.shape), axis))
+      imports: &shape_rules [opwright_runtime.shapes]
+    grad:
+      x: squeeze(dout, axis)
+    examples:
+      - {args: [[1, 2]], params: {axis: -1}, out: [[1], [2]]}
+    aliases: [unsqueeze]
+
+  squeeze:
+    doc: A view without some axes of length 1.
+    <<: *view
+    params:
+      axis: {type: ints, doc: The axis or axes to drop. Each must have length 1.}
+    shape: squeezed(x, axis)
+    kernel:
+      numpy: x.squeeze(axis)
+      torch: x.reshape(opwright_runtime.shapes.squeezed(tuple(x.shape), axis))
+      imports: *shape_rules
+    grad:
+      x: expand_dims(dout, axis)
+    examples:
+      - {args: [[[1, 2]]], params: {axis: 0}, out: [1, 2]}
+
+  permute_dims:
+    doc: |
+      A view with the axes in another order.
+
+      The alias `transpose` is NumPy's. PyTorch's `transpose` exchanges two axes, as `swapaxes` does.
+    <<: *view
+    params:
+      axes:
+        type: axes
+        default: null
+        doc: For each axis of the result, which axis of `x` it is. By default, they are reversed.
+    shape: permuted(x, axes)
+    kernel:
+      numpy: x.transpose(axes)
+      torch: x.permute(opwright_runtime.shapes.permuted(tuple(range(x.ndim)), axes))
+      jax: jnp.transpose(x, opwright_runtime.shapes.permuted(tuple(range(x.ndim)), axes))
+      imports: *shape_rules
+    grad:
+      x:
+        python: |
+          order = opwright_runtime.shapes.permuted(tuple(range(x.ndim)), axes)
+          permute_dims(dout, tuple(map(order.index, range(x.ndim))))
+    examples:
+      - {args: [[[1, 2, 3], [4, 5, 6]]], params: {axes: [1, 0]}, out: [[1, 4], [2, 5], [3, 6]]}
+    aliases: [transpose]
+
+  swapaxes:
+    doc: A view with two axes exchanged.
+    <<: *view
+    params:
+      axis1: {type: axis, doc: One axis.}
+      axis2: {type: axis, doc: The other.}
+    shape: swapped(x, axis1, axis2)
+    kernel:
+      numpy: x.swapaxes(axis1, axis2)
+      torch: x.swapaxes(axis1, axis2)
+    grad:
+      x: swapaxes(dout, axis1, axis2)
+    examples:
+      - {args: [[[1, 2, 3]]], params: {axis1: 0, axis2: 1}, out: [[1], [2], [3]]}
+
+  moveaxis:
+    doc: A view with some axes moved, and the others in their order.
+    <<: *view
+    params:
+      source: {type: ints, doc: The axis or axes to move.}
+      destination: {type: ints, doc: Where each is in the result.}
+    shape: moved(x, source, destination)
+    kernel:
+      numpy: np.moveaxis(x, source, destination)
+      torch: x.permute(opwright_runtime.shapes.moved(tuple(range(x.ndim)), source, destination))
+      imports: *shape_rules
+    grad:
+      x: moveaxis(dout, destination, source)
+    examples:
+      - {args: [[[[1, 2, 3]]]], params: {source: -1, destination: 0}, out: [[[1]], [[2]], [[3]]]}
+
+  matrix_transpose:
+    doc: A view with the rows and columns of each matrix exchanged.
+    <<: *view
+    inputs: *matrices
+    shape: (m,n)->(n,m)
+    kernel:
+      numpy: x.mT
+      torch: x.mT
+    grad:
+      x: matrix_transpose(dout)
+    examples:
+      - {args: [[[1, 2], [3, 4]]], out: [[1, 3], [2, 4]]}
+
+  flip:
+    doc: A view with the elements in reverse order along some axes.
+    <<: *view
+    params:
+      axis: {type: axes, default: null, doc: 'The axis or axes to reverse. By default, all.'}
+    shape: along(x, axis)
+    kernel:
+      numpy: np.flip(x, axis) if x.ndim else x
+      torch: x.flip(tuple(range(x.ndim)) if axis is None else axis)
+    grad:
+      x: flip(dout, axis)
+    examples:
+      - {args: [[[1, 2], [3, 4]]], params: {axis: 1}, out: [[2, 1], [4, 3]]}
+
+  unstack:
+    doc: Views of the slices of an array along an axis.
+    <<: *view
+    params:
+      axis: {type: axis, default: 0, doc: The axis to take apart.}
+    outputs:
+      out: {doc: 'The slices, each without that axis.', variadic: true}
+    shape: unstacked(x, axis)
+    kernel:
+      numpy: |
+        slices = np.moveaxis(x, axis, 0)
+        tuple(slices) if x.ndim > 1 else tuple([slices[index, ...] for index in range(len(x))])
+      torch: x.unbind(axis)
+    grad:
+      x: stack(dout, axis)
+    examples:
+      - {args: [[[1, 2], [3, 4]]], params: {axis: 1}, out: [[1, 3], [2, 4]]}
+
+  _split:
+    doc: Views of consecutive pieces of an array, which undo `concat`.
+    <<: *view
+    params:
+      lengths: {type: shape, doc: 'The length of each piece. The last may be -1, for the rest.'}
+      axis: {type: axis, default: 0, doc: The axis to cut.}
+    outputs:
+      out: {doc: The pieces., variadic: true}
+    shape: split(x, lengths, axis)
+    kernel:
+      numpy: |
+        before, starts = (slice(None),) * (axis % x.ndim), [0, *itertools.accumulate(lengths[:-1])]
+        tuple([x[(*before, slice(*ends))] for ends in zip(starts, [*starts[1:], None])])
+      torch: x.tensor_split(list(itertools.accumulate(lengths[:-1])), axis)
+      jax: jnp.split(x, list(itertools.accumulate(lengths[:-1])), axis)
+      imports: [itertools]
+    grad:
+      x: concat(dout, axis)
+    examples:
+      - {args: [[1, 2, 3]], params: {lengths: [1, -1]}, out: [[1], [2, 3]]}
+
+  # Joining and repeating
+
+  concat:
+    doc: Arrays joined along an axis that they have.
+    <<: &joining
+      group: Joining and repeating
+      inputs:
+        arrays: {doc: The arrays to join., variadic: list}
+      dtypes: all
+    params:
+      axis: {type: axes, default: 0, doc: 'The axis to join along, or None to flatten them first.'}
+    shape: concatenated(arrays, axis)
+    kernel:
+      numpy: np.concatenate(arrays, axis)
+      torch: torch.cat([each.flatten() if axis is None else each for each in arrays], axis or 0)
+      imports: *shape_rules
+    grad:
+      arrays:
+        python: |
+          shapes = [each.shape for each in arrays]
+          if axis is not None:
+              return _split(dout, [shape[axis] for shape in shapes], axis)
+          pieces = _split(dout, list(map(opwright_runtime.shapes.product, shapes)))
+          tuple(reshape(piece, shape) for piece, shape in zip(pieces, shapes))
+    examples:
+      - {args: [[[1, 2], [3]]], out: [1, 2, 3]}
+      - {args: [[[[1], [2]], [[3], [4]]]], params: {axis: 1}, out: [[1, 3], [2, 4]]}
+    aliases: [concatenate]
+
+  stack:
+    doc: Arrays of one shape, joined along a new axis.
+    <<: *joining
+    params:
+      axis: {type: axis, default: 0, doc: Where the new axis is in the result.}
+    shape: stacked(arrays, axis)
+    kernel:
+      numpy: np.stack(arrays, axis)
+      torch: torch.stack(arrays, axis)
+    grad:
+      arrays: unstack(dout, axis)
+    examples:
+      - {args: [[[1, 2], [3, 4]]], params: {axis: 1}, out: [[1, 3], [2, 4]]}
+
+  vstack:
+    doc: Arrays joined along the first axis, where a vector counts as one row.
+    <<: *joining
+    shape: joined_rows(arrays)
+    kernel:
+      numpy: np.vstack(arrays)
+      torch: torch.vstack(arrays)
+    grad:
+      arrays:
+        python: |
+          shapes = [each.shape for each in arrays]
+          pieces = _split(dout, [shape[0] if len(shape) > 1 else 1 for shape in shapes])
+          tuple(reshape(piece, shape) for piece, shape in zip(pieces, shapes))
+    examples:
+      - {args: [[[1, 2], [[3, 4], [5, 6]]]], out: [[1, 2], [3, 4], [5, 6]]}
+
+  hstack:
+    doc: Arrays joined along the second axis, or end to end if they are vectors.
+    <<: *joining
+    shape: joined_columns(arrays)
+    kernel:
+      numpy: np.hstack(arrays)
+      torch: torch.hstack(arrays)
+    grad:
+      arrays:
+        python: |
+          shapes, axis = [each.shape for each in arrays], int(dout.ndim > 1)
+          pieces = _split(dout, [shape[axis] if shape else 1 for shape in shapes], axis)
+          tuple(reshape(piece, shape) for piece, shape in zip(pieces, shapes))
+    examples:
+      - {args: [[[1, 2], [3]]], out: [1, 2, 3]}
+      - {args: [[[[1], [2]], [[3], [4]]]], out: [[1, 3], [2, 4]]}
+
+  tile:
+    doc: Copies of a whole array, side by side along each axis.
+    <<: *joining
+    inputs: *array
+    params:
+      repetitions:
+        type: shape
+        doc: How many copies lie along each of the last axes. Further counts add axes in front.
+    shape: tiled(x, repetitions)
+    kernel:
+      numpy: np.tile(x, repetitions)
+      torch: torch.tile(x, repetitions)
+    grad:
+      x:
+        python: |
+          counts = (1,) * (dout.ndim - len(repetitions)) + repetitions
+          lengths = (1,) * (dout.ndim - x.ndim) + tuple(x.shape)
+          copies = reshape(dout, [each for pair in zip(counts, lengths) for each in pair])
+          reshape(sum(copies, axis=tuple(range(0, copies.ndim, 2))), x.shape)
+    examples:
+      - {args: [[1, 2]], params: {repetitions: [2, 2]}, out: [[1, 2, 1, 2], [1, 2, 1, 2]]}
+
+  repeat:
+    doc: |
+      Each element, or each slice along an axis, repeated where it stands.
+
+      This is PyTorch's `repeat_interleave`; its `repeat` is `tile`.
+    <<: *joining
+    inputs:
+      x: Input array.
+      repeats: {doc: 'How many times: one count for all, or one for each.', dtypes: integer}
+    params:
+      axis: {type: axis, default: null, doc: 'The axis to repeat along. By default, `x` is flattened.'}
+    shape: repeated(x, repeats, axis)
+    kernel:
+      numpy: x.repeat(repeats.astype(np.intp, copy=False), axis)
+      torch: x.repeat_interleave(torch.as_tensor(repeats, device=x.device).long(), axis)
+      imports: *shape_rules
+    grad:
+      x:
+        python: |
+          shape = (opwright_runtime.shapes.product(x.shape),) if axis is None else tuple(x.shape)
+          place = (axis or 0) % len(shape)
+          if getattr(repeats, "ndim", 0) or 0 in shape:
+              sources = repeat(np.arange(shape[place]), repeats)
+              return reshape(scatter_add(_zeros(dout, shape), sources, dout, place), x.shape)
+          runs = reshape(dout, (*shape[: place + 1], -1, *shape[place + 1 :]))
+          reshape(sum(runs, axis=place + 1), x.shape)
+    examples:
+      - {args: [[1, 2], 2], out: [1, 1, 2, 2]}
+      - {args: [[[1, 2], [3, 4]], [0, 2]], params: {axis: 0}, out: [[3, 4], [3, 4]]}
+
+  roll:
+    doc: The elements shifted along some axes. Those that pass the end come back at the start.
+    <<: *joining
+    inputs: *array
+    params:
+      shift: {type: ints, doc: 'How far to shift: one distance, or one for each axis.'}
+      axis: {type: axes, default: null, doc: 'The axis or axes. By default, `x` rolls as if flat.'}
+    shape: rolled(x, shift, axis)
+    kernel:
+      numpy: np.roll(x, shift, axis) if x.ndim else x
+      torch: |
+        shifts, axes = (a.tolist() for a in np.broadcast_arrays(shift, [0] if axis is None else axis))
+        x.flatten().roll(sum(shifts)).reshape(x.shape) if axis is None else x.roll(shifts, axes)
+    grad:
+      x:
+        python: roll(dout, -shift if type(shift) is int else [-each for each in shift], axis)
+    examples:
+      - {args: [[1, 2, 3, 4]], params: {shift: 1}, out: [4, 1, 2, 3]}
+
+  # Indexing
+
+  getitem:
+    doc: |
+      The part of an array that a subscript picks, `x[key]`, by NumPy's rules.
+
+      Integers, slices, None and `...` give a view, unless they pick a single element. An array of
+      integers or booleans in the subscript gives a copy.
+    <<: &indexing
+      group: Indexing
+      params:
+        key: &key {type: index, doc: The subscript.}
+      dtypes: all
+    inputs: *array
+    shape: indexed(x, key)
+    effect: view
+    kernel:
+      numpy: x[key]
+      torch: x[key]
+      jax: x[key]
+    grad:
+      x: _embed(dout, x.shape, key)
+    examples:
+      - {args: [[[1, 2], [3, 4]]], params: {key: 1}, out: [3, 4]}
+      - {args: [[[1, 2], [3, 4]]], params: {key: [1, 0]}, out: 3}
+    operator: __getitem__
+
+  setitem:
+    doc: |
+      Writes to the part of an array that a subscript picks, `x[key] = value`, and returns the array.
+
+      Where an element is picked twice, the last value stays, and it alone gets a gradient. If an
+      index is out of range, nothing is written.
+    <<: *indexing
+    inputs:
+      x: The array to change.
+      value: {doc: 'What to write, cast to the dtype of `x` and broadcast.', keyword: true}
+    promote: first
+    shape: assigned(x, value, key)
+    effect: inplace
+    kernel:
+      numpy: &write |
+        x[key] = value
+        x
+      torch: *write
+      jax: x.at[key].set(value)
+    grad: &written
+      x: _replace(dout, 0, key)
+      value:
+        python: |
+          kept = _kept(dout, key)
+          expand_dims(kept, tuple(range(value.ndim - kept.ndim)))
+    examples:
+      - {args: [[[1, 2], [3, 4]], 0], params: {key: 1}, out: [[1, 2], [0, 0]]}
+    operator: __setitem__
+
+  _replace:
+    doc: A copy of an array with `setitem` applied to it.
+    <<: *indexing
+    inputs:
+      x: Input array.
+      value: What to write.
+    promote: first
+    shape: assigned(x, value, key)
+    kernel:
+      numpy: |
+        x = x.copy()
+        x[key] = value
+        x
+      torch: |
+        x = x.clone()
+        x[key] = value
+        x
+      jax: x.at[key].set(value)
+    grad: *written
+    examples:
+      - {args: [[1, 2], 0], params: {key: 1}, out: [1, 0]}
+
+  _kept:
+    doc: The elements that a subscript picks, with zeros for all but the last pick of each.
+    <<: *indexing
+    inputs: *array
+    shape: indexed(x, key)
+    kernel:
+      numpy: |
+        picked = x[key]
+        if not opwright_runtime.shapes.may_repeat(key):
+            return picked
+        turns, last = np.arange(picked.size).reshape(picked.shape), np.empty(x.shape, np.intp)
+        last[key] = turns
+        np.where(last[key] == turns, picked, 0)
+      torch: |
+        picked, last = x[key], torch.empty_like(x, dtype=torch.long)
+        last[key] = turns = torch.arange(picked.numel(), device=x.device).reshape(picked.shape)
+        torch.where(last[key] == turns, picked, 0)
+      jax: |
+        turns = jnp.arange(x[key].size).reshape(x[key].shape)
+        jnp.where(jnp.zeros_like(x, turns.dtype).at[key].set(turns)[key] == turns, x[key], 0)
+      imports: *shape_rules
+    grad:
+      x: _replace(_zeros(dout, x.shape), dout, key)
+    examples:
+      - {args: [[1, 2, 3]], params: {key: [[0, 2, 0]]}, out: [0, 3, 1]}
+
+  _embed:
+    doc: Zeros of a shape, with values added where a subscript picks. It undoes `getitem`.
+    <<: *indexing
+    inputs:
+      values: One value for each pick.
+    params:
+      shape: *new_shape
+      key: *key
+    shape: assigned(shape, values, key)
+    kernel:
+      numpy: |
+        total = np.zeros(shape, values.dtype)
+        if opwright_runtime.shapes.may_repeat(key):
+            np.add.at(total, key, values)
+        else:
+            total[key] = values
+        total
+      torch: |
+        total = values.new_zeros(shape)
+        places = torch.arange(total.numel(), device=values.device).reshape(shape)[key]
+        total.flatten().index_add(0, places.flatten(), values.expand_as(places).flatten()).view(shape)
+      jax: jnp.zeros(shape, values.dtype).at[key].add(values)
+      imports: *shape_rules
+    grad:
+      values: dout[key]
+    examples:
+      - {args: [[1, 2, 3]], params: {shape: 3, key: [[0, 2, 0]]}, out: [4, 0, 2]}
+
+  take:
+    doc: |
+      The slices of an array at some positions along an axis.
+
+      The alias `gather` is TensorFlow's and ONNX's. PyTorch's `gather` is `take_along_axis`, and
+      its `take` flattens the array first.
+    <<: *indexing
+    inputs:
+      x: Input array.
+      indices: &positions {doc: The positions. Negative ones count from the end., dtypes: integer}
+    params:
+      axis: {type: axis, default: null, doc: The axis to pick along. It may be left out for a vector.}
+    shape: taken(x, indices, axis)
+    kernel:
+      numpy: x.take(indices, axis or 0)
+      torch: x[(slice(None),) * ((axis or 0) % x.ndim) + (torch.as_tensor(indices).long(),)]
+      jax: jnp.take(x, indices, axis or 0)
+    grad:
+      x:
+        python: _embed(dout, x.shape, (slice(None),) * ((axis or 0) % x.ndim) + (indices,))
+    examples:
+      - {args: [[10, 20, 30], [2, 0, -1]], out: [30, 10, 30]}
+      - {args: [[[1, 2], [3, 4]], [1]], params: {axis: 1}, out: [[2], [4]]}
+    aliases: [gather]
+
+  take_along_axis:
+    doc: |
+      From each line of an array along an axis, the elements at that line's own positions.
+
+      `indices` has as many dimensions as `x`, and broadcasts with it outside the axis.
+    <<: *indexing
+    inputs:
+      x: Input array.
+      indices: *positions
+    params:
+      axis: {type: axis, default: -1, doc: The axis to pick along.}
+    shape: taken_along(x, indices, axis)
+    kernel:
+      numpy: np.take_along_axis(x, indices, axis)
+      torch: |
+        indices = indices.long()
+        x.take_along_dim(torch.where(indices < 0, indices + x.shape[axis], indices), axis)
+    grad:
+      x: |
+        place = axis % x.ndim
+        shape = (*dout.shape[:place], x.shape[place], *dout.shape[place + 1 :])
+        scatter_add(_zeros(dout, shape), indices, dout, axis)
+    examples:
+      - {args: [[[1, 2, 3], [4, 5, 6]], [[2], [0]]], out: [[3], [4]]}
+
+  scatter_add:
+    doc: |
+      A copy of an array with updates added at some positions along an axis.
+
+      A position that occurs twice gets both updates. A vector of indices places whole slices, as
+      `take` picks them and as PyTorch's `index_add` does. Indices with as many dimensions as `x`
+      place single elements, as `take_along_axis` picks them and as PyTorch's `scatter_add` does.
+    <<: *indexing
+    inputs:
+      x: The values to start from.
+      indices: *positions
+      updates: The values to add, broadcast to the shape of what `indices` picks.
+    params:
+      axis: {type: axis, default: 0, doc: The axis that the positions are along.}
+    shape: scattered(x, indices, updates, axis)
+    kernel:
+      numpy: |
+        total = x.copy()
+        np.add.at(total, opwright_runtime.shapes.along_key(x.shape, indices, axis), updates)
+        total
+      torch: |
+        key = opwright_runtime.shapes.along_key(x.shape, torch.as_tensor(indices).long(), axis)
+        places = torch.arange(x.numel(), device=x.device).reshape(x.shape)[key]
+        updates = torch.as_tensor(updates, dtype=x.dtype, device=x.device).expand_as(places)
+        x.flatten().index_add(0, places.flatten(), updates.flatten()).view(x.shape)
+      jax: x.at[opwright_runtime.shapes.along_key(x.shape, jnp.asarray(indices), axis)].add(updates)
+      imports: *shape_rules
+    grad:
+      x: dout
+      updates: take(dout, indices, axis) if indices.ndim < 2 else take_along_axis(dout, indices, axis)
+    examples:
+      - {args: [[0, 0, 0], [2, 0, 2], [1, 2, 3]], out: [2, 0, 4]}
+      - {args: [[[0, 0], [0, 0]], [[1], [0]], [[5], [6]]], params: {axis: 1}, out: [[0, 5], [6, 0]]}
+
+  # Sorting and searching
+
+  sort:
+    doc: The elements in order along an axis. NaN counts as the greatest.
+    <<: &sorting
+      group: Sorting and searching
+      inputs: *array
+      params:
+        axis: {type: axis, default: -1, doc: The axis to sort along.}
+        descending: {default: false, doc: Whether the greatest comes first.}
+        stable: {default: true, doc: Whether equal elements must stay in their order.}
+      dtypes: [bool, integer, floating]
+      shape: along(x, axis)
+    kernel:
+      numpy:
+        all: |
+          ordered = np.sort(x, axis)
+          np.flip(ordered, axis) if descending else ordered
+        floating: |
+          # The quick sort is many times as fast as the stable one, and only the order of -0 and
+          # +0 can tell them apart.
+          ordered = x.copy("K")
+          ordered.sort(axis)
+          if descending:
+              ordered = np.flip(ordered, axis)
+          if stable and not (np.count_nonzero(x) == x.size if x.size < 1000 else x.all()):
+              given, lines = x.swapaxes(axis, -1), ordered.swapaxes(axis, -1)
+              lines[lines == 0] = given[given == 0]
+          ordered
+      torch: torch.sort(x, dim=axis, descending=descending, stable=stable).values
+    grad:
+      x: scatter_add(zeros_like(dout), argsort(x, axis, descending), dout, axis)
+    examples:
+      - {args: [[3, 1, 2]], out: [1, 2, 3]}
+      - {args: [[[1, 4], [3, 2]]], params: {axis: 0, descending: true}, out: [[3, 4], [1, 2]]}
+
+  argsort:
+    doc: The positions that put the elements in order along an axis. NaN counts as the greatest.
+    <<: *sorting
+    result: int64
+    kernel:
+      numpy: |
+        if not descending:
+            return x.argsort(axis, stable=stable)
+        # Reversing before as well as after keeps equal elements in their order.
+        x.shape[axis] - 1 - np.flip(np.flip(x, axis).argsort(axis, stable=stable), axis)
+      torch: torch.argsort(x, dim=axis, descending=descending, stable=stable)
+    examples:
+      - {args: [[30, 10, 20]], out: [1, 2, 0]}
+      - {args: [[1, 2, 1]], params: {descending: true}, out: [1, 0, 2]}
+
+  searchsorted:
+    doc: Where values would go in a sorted vector, for it to stay in order.
+    group: Sorting and searching
+    inputs:
+      x1: A vector in rising order, or one that `sorter` puts in it.
+      x2: The values to place.
+      sorter: {doc: The positions that sort `x1`., dtypes: integer, optional: true, keyword: true}
+    params:
+      side:
+        type: [left, right]
+        default: left
+        doc: Whether a value goes before or after those that equal it.
+    dtypes: [bool, integer, floating]
+    result: int64
+    shape: searched(x1, x2, sorter)
+    kernel:
+      numpy: x1.searchsorted(x2, side, sorter if sorter is None else sorter.astype(np.intp, copy=False))
+      torch: torch.searchsorted(x1, x2, side=side, sorter=sorter if sorter is None else sorter.long())
+    examples:
+      - {args: [[1, 2, 2, 5], [2, 3]], out: [1, 3]}
+      - {args: [[1, 2, 2, 5], 2], params: {side: right}, out: 3}
+
+  nonzero:
+    doc: |
+      The positions of the elements that are not zero, in row-major order.
+
+      PyTorch's `nonzero` gives one matrix unless it is passed `as_tuple=True`.
+    group: Sorting and searching
+    inputs: *array
+    outputs:
+      out: {doc: 'For each axis, the position of each such element along it.', variadic: true}
+    dtypes: all
+    result: int64
+    shape: nonzero(x)
+    kernel:
+      numpy: x.nonzero()
+      torch: x.nonzero(as_tuple=True)
+    examples:
+      - {args: [[[0, 7], [8, 0]]], out: [[0, 1], [1, 0]]}
+
+  # Sets
+
+  unique_all:
+    doc: The distinct values of an array in rising order, with where and how often each occurs.
+    <<: &distinct
+      group: Sets
+      inputs:
+        x: Input array. Each NaN in it is distinct, and -0 equals +0.
+      dtypes: all
+      grad: none
+    outputs:
+      values: &distinct_values {doc: The distinct values.}
+      indices: {doc: Where each first occurs in the flattened array., dtype: int64}
+      inverse_indices: &inverse_indices
+        doc: For each element of `x`, its position in `values`.
+        dtype: int64
+      counts: &counts {doc: How often each occurs., dtype: int64}
+    shape: unique(x, ("values", "indices", "inverse", "counts"))
+    kernel:
+      numpy: np.unique_all(x)
+      torch: |
+        values, inverse, counts = torch.unique(x, return_inverse=True, return_counts=True)
+        first = inverse.flatten().argsort(stable=True)[counts.cumsum(0) - counts]
+        values, first, inverse, counts
+    examples:
+      - {args: [[5, 3, 5]], out: [[3, 5], [1, 0], [1, 0, 1], [1, 2]]}
+
+  unique_counts:
+    doc: The distinct values of an array in rising order, with how often each occurs.
+    <<: *distinct
+    outputs:
+      values: *distinct_values
+      counts: *counts
+    shape: unique(x, ("values", "counts"))
+    kernel:
+      numpy: np.unique_counts(x)
+      torch: torch.unique(x, return_counts=True)
+    examples:
+      - {args: [[5, 3, 5]], out: [[3, 5], [1, 2]]}
+
+  unique_inverse:
+    doc: The distinct values of an array in rising order, with the positions that rebuild it.
+    <<: *distinct
+    outputs:
+      values: *distinct_values
+      inverse_indices: *inverse_indices
+    shape: unique(x, ("values", "inverse"))
+    kernel:
+      numpy: np.unique_inverse(x)
+      torch: torch.unique(x, return_inverse=True)
+    examples:
+      - {args: [[5, 3, 5]], out: [[3, 5], [1, 0, 1]]}
+
+  unique_values:
+    doc: The distinct values of an array in rising order.
+    <<: *distinct
+    shape: unique(x, ("values",))
+    kernel:
+      numpy: np.unique(x, equal_nan=False)
+      torch: torch.unique(x)
+    examples:
+      - {args: [[5, 3, 5]], out: [3, 5]}
+
+  isin:
+    doc: Whether each element of one array equals any element of another.
+    group: Sets
+    inputs:
+      x1: The values to look for.
+      x2: The values to look among.
+    params:
+      invert: {default: false, doc: Whether to give the opposite answer.}
+    dtypes: all
+    promote: ordered
+    result: bool
+    shape: same(x1)
+    kernel:
+      numpy: np.isin(x1, x2, invert=invert)
+      torch: torch.isin(x1, x2, invert=invert)
+    examples:
+      - {args: [[1, 2, 3], [3, 1]], out: [true, false, true]}
+
+  # Differences and products
+
+  diff:
+    doc: |
+      The differences between neighbours along an axis, taken `n` times.
+
+      For booleans, it is whether the neighbours differ.
+    group: Differences and products
+    inputs:
+      x: Input array.
+      prepend: {doc: Values to put before `x` first., optional: true, keyword: true}
+      append: {doc: Values to put after `x` first., optional: true, keyword: true}
+    params:
+      axis: &difference_axis {type: axis, default: -1, doc: The axis to take differences along.}
+      n: &difference_order {default: 1, doc: How many times to take them.}
+    dtypes: all
+    shape: differenced(x, prepend, append, axis, n)
+    kernel:
+      numpy: |
+        if prepend is not None or append is not None:
+            edge = [1 if index == axis % x.ndim else size for index, size in enumerate(x.shape)]
+            parts = [each for each in (prepend, x, append) if each is not None]
+            x = np.concatenate([each if each.ndim else np.full(edge, each) for each in parts], axis)
+        np.diff(x, min(n, x.shape[axis]), axis)
+      torch: |
+        edge = [1 if index == axis % x.ndim else size for index, size in enumerate(x.shape)]
+        parts = [torch.as_tensor(each).to(x) for each in (prepend, x, append) if each is not None]
+        torch.cat([each if each.ndim else each.expand(edge) for each in parts], axis).diff(n, axis)
+    grad:
+      prepend: _split(_undo_diff(dout, axis, n), (size(prepend, axis) if prepend.ndim else 1, -1), axis)[0]
+      x: |
+        before = 0 if prepend is None else size(prepend, axis) if prepend.ndim else 1
+        _split(_undo_diff(dout, axis, n), (before, size(x, axis), -1), axis)[1]
+      append: |
+        before = 0 if prepend is None else size(prepend, axis) if prepend.ndim else 1
+        after = size(append, axis) if append.ndim else 1
+        _split(_undo_diff(dout, axis, n), (before, size(x, axis), after, -1), axis)[2]
+    examples:
+      - {args: [[1, 4, 9, 16]], out: [3, 5, 7]}
+      - {args: [[1, 4, 9, 16], [0]], params: {n: 2}, out: [2, 2, 2]}
+
+  _undo_diff:
+    doc: The transpose of `diff` as a linear map, which is `n` elements longer than its input.
+    inputs: *array
+    params:
+      axis: *difference_axis
+      n: *difference_order
+    formula: |
+      place = axis % x.ndim
+      margin = _zeros(x, (*x.shape[:place], n, *x.shape[place + 1 :]))
+      diff(-x if n % 2 else x, axis, n, prepend=margin, append=margin)
+    examples:
+      - {args: [[1, 10]], out: [-1, -9, 10]}
+
+  matmul:
+    doc: |
+      Matrix product over the last two axes, with the others broadcast.
+
+      A vector counts as one row on the left and one column on the right, and that axis is dropped.
+    <<: &product
+      group: Differences and products
+      inputs:
+        x1: Left factor.
+        x2: Right factor.
+      dtypes: all
+    shape: (m?,k),(k,n?)->(m?,n?)
+    kernel:
+      numpy: np.matmul(x1, x2)
+    grad:
+      x1: |
+        columns = expand_dims(dout, -1) if x2.ndim == 1 else dout
+        rows = expand_dims(columns, -2) if x1.ndim == 1 else columns
+        rows @ (expand_dims(x2, 0) if x2.ndim == 1 else matrix_transpose(x2))
+      x2: |
+        columns = expand_dims(dout, -1) if x2.ndim == 1 else dout
+        rows = expand_dims(columns, -2) if x1.ndim == 1 else columns
+        product = (expand_dims(x1, -1) if x1.ndim == 1 else matrix_transpose(x1)) @ rows
+        squeeze(product, -1) if x2.ndim == 1 else product
+    examples:
+      - {args: [[[1, 2], [3, 4]], [[0, 1], [1, 0]]], out: [[2, 1], [4, 3]]}
+      - {args: [[[1, 2], [3, 4]], [1, 1]], out: [3, 7]}
+    operator: __matmul__
+
+  tensordot:
+    doc: |
+      Sum of products over paired axes of two arrays.
+
+      The result has the other axes of `x1`, and then those of `x2`.
+    <<: *product
+    params:
+      axes:
+        type: any
+        default: 2
+        doc: >-
+          How many of the last axes of `x1` pair with the first of `x2`; or two sequences, of the
+          axes of `x1` and of those of `x2` that they pair with.
+    shape: contracted(x1, x2, axes)
+    kernel:
+      numpy: np.tensordot(x1, x2, axes)
+      torch: torch.tensordot(x1, x2, opwright_runtime.shapes.contracted_axes(x1.ndim, x2.ndim, axes))
+      imports: *shape_rules
+    grad:
+      x1:
+        python: |
+          left, right = opwright_runtime.shapes.contracted_axes(x1.ndim, x2.ndim, axes)
+          free = tuple(axis for axis in range(x2.ndim) if axis not in right)
+          product = tensordot(dout, x2, (tuple(range(-len(free), 0)), free))
+          places = [left[right.index(axis)] for axis in sorted(right)]
+          moveaxis(product, range(-len(left), 0), places)
+      x2:
+        python: |
+          left, right = opwright_runtime.shapes.contracted_axes(x1.ndim, x2.ndim, axes)
+          free = tuple(axis for axis in range(x1.ndim) if axis not in left)
+          product = tensordot(x1, dout, (free, tuple(range(len(free)))))
+          places = [right[left.index(axis)] for axis in sorted(left)]
+          moveaxis(product, range(len(right)), places)
+    examples:
+      - {args: [[[1, 2], [3, 4]], [[1, 0], [0, 1]]], out: 5}
+      - {args: [[[1, 2], [3, 4]], [1, 1]], params: {axes: [[0], [0]]}, out: [4, 6]}
+
+  vecdot:
+    doc: Dot product of vectors along an axis, with the others broadcast. `x1` is conjugated.
+    <<: *product
+    params:
+      axis: {type: axis, default: -1, doc: The axis of each array that the vectors lie along.}
+    shape: dotted(x1, x2, axis)
+    kernel:
+      numpy: np.vecdot(x1, x2) if axis == -1 else np.vecdot(x1, x2, axis=axis)
+      torch: (x1.movedim(axis, -1).conj() * x2.movedim(axis, -1)).sum(-1, dtype=x1.dtype)
+    grad:
+      x1: moveaxis(expand_dims(dout, -1) * moveaxis(x2, axis, -1), -1, axis % x1.ndim - x1.ndim)
+      x2: moveaxis(expand_dims(dout, -1) * moveaxis(x1, axis, -1), -1, axis % x2.ndim - x2.ndim)
+    examples:
+      - {args: [[[1, 2], [3, 4]], [1, 10]], out: [21, 43]}

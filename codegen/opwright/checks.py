@@ -83,6 +83,15 @@ def _structure_checks(op: Op) -> Iterator[Callable[[], object]]:
             yield partial(_check_code, op, text)
     if isinstance(entry.body, Fold):
         yield partial(combination, op)
+    if entry.shape:
+        yield partial(_check_shape, op)
+
+
+def _check_shape(op: Op) -> None:
+    body = op.entry.body
+    if op.shape and isinstance(body, Kernel) and body.c and not op.pointwise:
+        message = f"the C of '{op.name}' is for one element, but its 'shape' is not elementwise"
+        raise fault(op.entry.at("kernel.c"), message, "remove 'c', or write the op as a formula")
 
 
 def _check_results(op: Op, formula: Callable[[str], Parsed | None], dtype: str) -> None:

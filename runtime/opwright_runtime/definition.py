@@ -74,6 +74,8 @@ class Definition:
     # Makes the function that users call, given what is to receive (inputs, params, out).
     wrapper: Callable[[Callable[..., Any]], Callable[..., Any]]
     elementwise: bool = False
+    # (*shapes of the inputs, *params) -> the shape of every result, or a list of one for each.
+    shape: Body | None = None
     formula: Bodies = field(default_factory=dict)
     numpy: Bodies = field(default_factory=dict)
     torch: Bodies = field(default_factory=dict)

@@ -127,4 +127,5 @@ PROMOTIONS: Mapping[str, Callable[[Sequence[OperandType]], str]] = {
     "first": _first,
     "strict": _strict,
     "ordered": common,  # Signature.resolve keeps int64 and uint64 apart
+    "none": common,  # this only picks the body: the inputs are not cast
 }

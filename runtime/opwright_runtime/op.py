@@ -6,18 +6,21 @@ from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, update_wrapper
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _core
-from .broadcasting import broadcast_shapes, common_shape
+from .bodies import finished, promoted
+from .broadcasting import broadcast_shapes
 from .definition import Definition
 from .dispatch import find_kind
-from .dtypes import DEFAULTS, DTYPES, NAMES, pick, working
+from .dtypes import DEFAULTS, DTYPES, NAMES, pick
 from .folds import run_fold
+from .inference import REFUSALS, Spec, refusal, result_shapes
 from .loops import Loops
-from .operands import Array, operands, targets, typed
+from .operands import Array, check_writeable, operands, targets, typed, with_plain_indices
 from .signature import Typing
 
 if TYPE_CHECKING:
@@ -52,7 +55,7 @@ class Op:
     def call(self, inputs: Sequence[Any], params: Sequence[Any], out: Any = None) -> Any:
         """Every call that the fast entry does not finish."""
         params = self.convert(params)
-        kind = find_kind(self.name, self._arrays(inputs, out))
+        kind = find_kind(self.name, self._arrays(inputs, params, out))
         if kind:
             return kind.apply(self, inputs, params, out)
         return self.result(self.compute(operands(self.signature, inputs), params, out))
@@ -71,7 +74,9 @@ class Op:
         """The inverse of `result`."""
         return tuple(result) if self.pack or self.signature.outputs[0].variadic else (result,)
 
-    def _arrays(self, inputs: Sequence[Any], out: Any) -> Iterator[Any]:
+    def _arrays(self, inputs: Sequence[Any], params: Sequence[Any], out: Any) -> Iterator[Any]:
+        for index in self.signature.index_params:
+            yield from params[index] or ()
         for value in (*inputs, out):
             yield value
             if type(value) in (list, tuple) and value and type(value[0]) not in DEFAULTS:
@@ -88,21 +93,35 @@ class Op:
         typing = self.signature.resolve(given, self.signature.chosen_dtype(params))
         return self.loops.forward(typing, params)
 
+    def infer(self, inputs: Sequence[Any], params: Sequence[Any]) -> tuple[Spec, ...] | None:
+        """The results' shapes and dtypes, or None if only running the body can tell.
+
+        It refuses what a call would, unless that takes data. `params` are converted. An input is
+        a Python scalar or has a shape and a NumPy dtype; it is a tuple of those if it is variadic.
+        """
+        typing, inputs = typed(self.signature, inputs, params)
+        shapes = result_shapes(self.definition, inputs, params)
+        self.check_requires(typing.dtype, inputs, params, elements=False)
+        if shapes is None:
+            return None
+        return tuple(map(Spec, shapes, cycle(DTYPES[each] for each in typing.outputs)))
+
     def compute(
         self, inputs: Sequence[Any], params: Sequence[Any], out: Any = None
     ) -> Sequence[Array]:
         """The outputs for operands and converted params. With `out`, they are its own arrays."""
         signature = self.signature
+        if signature.effect == "inplace":
+            check_writeable(signature, inputs[0])
+        if signature.index_params:
+            params = with_plain_indices(signature, params)
         typing, inputs = typed(signature, inputs, params)
         given = out if isinstance(out, tuple) else (out,)
-        shapes = None
-        if self.definition.elementwise:
-            shape = common_shape(signature, inputs)
+        shapes = result_shapes(self.definition, inputs, params)
+        if shapes and self.definition.elementwise:
             with suppress(ValueError, AttributeError, IndexError):
-                shape = broadcast_shapes(shape, given[0].shape)  # `out` joins in, as in NumPy
-            shapes = [shape] * len(typing.outputs)
-        elif signature.broadcast != "none":
-            common_shape(signature, inputs)
+                # `out` joins in, as in NumPy.
+                shapes = [broadcast_shapes(shapes[0], given[0].shape)] * len(shapes)
         outs = None if out is None else targets(signature, out, typing, shapes)
 
         if plan := self.loops and self.loops.forward(typing, params):
@@ -137,8 +156,10 @@ class Op:
     ) -> tuple[Array, ...]:
         formula = pick(self.definition.formula, typing.dtype)
         fold = self.definition.fold
-        widen = bool(formula or fold) or self.definition.elementwise
-        arrays = [_promoted(*pair, widen) for pair in zip(inputs, typing.inputs, strict=True)]
+        elementwise = self.definition.elementwise
+        arrays = promoted(
+            self.signature, typing, inputs, widen=bool(formula or fold) or elementwise
+        )
         self.check_requires(typing.dtype, arrays, params)
         if formula:
             value = formula(*self.kernels.namespaces, typing.dtype, *arrays, *params)
@@ -147,30 +168,11 @@ class Op:
             context = (*self.kernels.namespaces, typing.dtype)
             value = run_fold(self.name, fold, context, arrays[0], named)
         elif kernel := pick(self.definition.numpy, typing.dtype):
-            value = kernel(*arrays, *params)
-
-        results: list[Array] = []
-        held = [a for each in inputs for a in (each if type(each) is tuple else [each])]
-        for index, each in enumerate(self.outputs(value)):
-            array = np.asarray(each).astype(typing.outputs[index % len(typing.outputs)], copy=False)
-            if shapes and array.shape != shapes[index]:
-                array = np.broadcast_to(array, shapes[index]).copy()
-            elif self.signature.effect not in ("view", "inplace") and any(
-                np.may_share_memory(array, other) for other in held if type(other) is np.ndarray
-            ):
-                array = array.copy(order="K")
-            results.append(array)
-            held.append(array)
-        return tuple(results)
-
-
-def _promoted(value: Any, dtype: str | None, widen: bool) -> Any:
-    if dtype is None:
-        return value
-    if type(value) is tuple:
-        return tuple(_promoted(each, dtype, widen) for each in value)
-    array = np.asarray(value, DTYPES[dtype])
-    return array.astype(working(dtype), copy=False) if widen else array
+            try:
+                value = kernel(*arrays, *params)
+            except REFUSALS as error:
+                raise refusal(error, self.definition, inputs) from error
+        return finished(self.signature, typing, inputs, self.outputs(value), shapes, elementwise)
 
 
 @cache

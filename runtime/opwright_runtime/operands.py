@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .dtypes import DEFAULTS, DTYPES, NAMES, OperandType
+from .shapes.lengths import agrees
 from .signature import Input, Signature, Typing
 
 Array: TypeAlias = NDArray[Any]
@@ -40,6 +41,8 @@ def operands(signature: Signature, inputs: Sequence[Any]) -> list[Any]:
         elif spec.variadic:
             parts = members(signature, spec, value)
             found.append(tuple(operand(each, signature.name, spec.name) for each in parts))
+        elif signature.effect == "inplace" and not found and not isinstance(value, np.ndarray):
+            found.append(value)  # refused later: a write to a converted copy would be lost
         else:
             found.append(operand(value, signature.name, spec.name))
     return found
@@ -89,7 +92,7 @@ def targets(
             raise TypeError(f"{name}: 'out' must be an array, not {type(array).__name__}")
         if array.dtype not in NAMES or not np.can_cast(DTYPES[dtype], array.dtype, "same_kind"):
             raise TypeError(f"{name}: a {dtype} result cannot be stored in 'out' of {array.dtype}")
-        if shapes is not None and array.shape != shapes[index]:
+        if shapes is not None and not agrees(array.shape, shapes[index]):
             raise ValueError(
                 f"{name}: 'out' has shape {array.shape}, but the result has shape {shapes[index]}"
             )
@@ -98,6 +101,24 @@ def targets(
         if overlaps_itself(array) or any(np.shares_memory(array, each) for each in given[:index]):
             raise ValueError(f"{name}: 'out' has elements that share their memory")
     return tuple(map(np.asarray, given))
+
+
+def check_writeable(signature: Signature, target: Any) -> None:
+    """For the input that an op changes in place."""
+    where = f"{signature.name}: '{signature.inputs[0].name}'"
+    if type(target) is not np.ndarray:
+        raise TypeError(f"{where} must be an array, not {type(target).__name__}")
+    if not target.flags.writeable:
+        raise ValueError(f"{where} is read-only")
+
+
+def with_plain_indices(signature: Signature, params: Sequence[Any]) -> list[Any]:
+    """The params, with each array in an index as an ndarray."""
+    plain = list(params)
+    for index in signature.index_params:
+        if key := params[index]:
+            plain[index] = tuple(np.asarray(a) if hasattr(a, "shape") else a for a in key)
+    return plain
 
 
 def overlaps_itself(array: Array) -> bool:

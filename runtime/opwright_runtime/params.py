@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import DTYPES, NAMES
+from .dtypes import DEFAULTS, DTYPES, GROUPS, NAMES
+
+_REFUSALS = (TypeError, ValueError, OverflowError, IndexError)
 
 
 def _plain(value: Any) -> Any:
@@ -63,9 +65,10 @@ class Scalar(ParamType):
 
     def convert(self, value: Any) -> Any:
         value = _plain(value)
-        if not isinstance(value, int | float | complex):
-            raise TypeError
-        return value
+        for base in DEFAULTS:
+            if isinstance(value, base):
+                return base(value)
+        raise TypeError
 
 
 class Axis(Int):
@@ -89,13 +92,38 @@ class Axes(Ints):
 class Shape(Ints):
     name = "shape"
 
-    def convert(self, value: Any) -> tuple[int, ...]:
+    def convert(self, value: Any) -> tuple[Any, ...]:
+        if isinstance(value, tuple | list):  # the shape of a symbolic array has names in it
+            return tuple(n if n is None or type(n) is str else _INT.convert(n) for n in value)
         lengths = super().convert(value)
         return lengths if isinstance(lengths, tuple) else (lengths,)
 
 
 class Index(ParamType):
-    name, expected = "index", "an index"
+    """A subscript, as a tuple. Lists in it become ndarrays, and other arrays stay as they are."""
+
+    name = "index"
+    expected = "made of integers, slices, None, '...' and arrays of integers or booleans"
+
+    def convert(self, value: Any) -> tuple[Any, ...]:
+        return tuple(map(self._part, value if isinstance(value, tuple) else (value,)))
+
+    def _part(self, part: Any) -> Any:
+        if part is None or part is Ellipsis or type(part) in (int, bool):
+            return part
+        if isinstance(part, slice):
+            bounds = (part.start, part.stop, part.step)
+            return slice(*(None if each is None else operator.index(each) for each in bounds))
+        if isinstance(part, list | tuple | range):
+            part = np.asarray(part)
+            part = part if part.size else part.astype(np.int64)
+        if not hasattr(part, "dtype") and hasattr(part, "__index__"):
+            return operator.index(part)
+        # By name, so that it holds for the arrays of other libraries too.
+        dtype = getattr(part, "dtype", None)
+        if NAMES.get(dtype, str(dtype).rpartition(".")[2]) not in ("bool", *GROUPS["integer"]):
+            raise IndexError
+        return part.item() if isinstance(part, np.generic) else part
 
 
 class Dtype(ParamType):
@@ -161,10 +189,8 @@ class Param:
             return None
         try:
             return self.kind.convert(value)
-        except (TypeError, ValueError, OverflowError) as error:
-            refusal = next(
-                base for base in (TypeError, ValueError, OverflowError) if isinstance(error, base)
-            )
+        except _REFUSALS as error:
+            refusal = next(base for base in _REFUSALS if isinstance(error, base))
             given = "an array" if getattr(value, "ndim", 0) else f"{value!r:.60}"
             raise refusal(
                 f"{op}: '{self.name}' must be {self.kind.expected}, not {given}"

@@ -74,6 +74,13 @@ def item(result: Any) -> Any:
     return result.item() if result.ndim == 0 else result
 
 
+def made(result: Any) -> Any:
+    """What an op with no inputs gave, as ndarrays, which go with arrays of any kind."""
+    if isinstance(result, tuple):
+        return tuple(map(made, result))
+    return np.asarray(result) if hasattr(result, "__dlpack__") else result
+
+
 def to_float(value: Any) -> float | None:
     return None if value is None else float(value)
 

@@ -79,9 +79,26 @@ class Signature:
         found = (i for i, each in enumerate(self.params) if each.name == each.type == "dtype")
         return next(found, None)
 
+    @cached_property
+    def index_params(self) -> tuple[int, ...]:
+        """Which params are subscripts, and so may hold arrays."""
+        return tuple(index for index, each in enumerate(self.params) if each.type == "index")
+
+    @cached_property
+    def promoted_params(self) -> tuple[int, ...]:
+        """Which params are promoted in place of inputs: the scalars of an op that has none."""
+        scalars = (index for index, each in enumerate(self.params) if each.type == "scalar")
+        return () if self.inputs else tuple(scalars)
+
     def chosen_dtype(self, params: Sequence[Any]) -> str | None:
-        chosen = None if self.dtype_param is None else params[self.dtype_param]
-        return None if chosen is None else dtypes.NAMES[chosen]
+        """The dtype that the params decide on, if they do."""
+        if self.dtype_param is not None and params[self.dtype_param] is not None:
+            return dtypes.NAMES[params[self.dtype_param]]
+        scalars = (params[index] for index in self.promoted_params)
+        return self.dtype_of_scalars([type(each) for each in scalars if each is not None])
+
+    def dtype_of_scalars(self, types: list[OperandType]) -> str | None:
+        return self._promoted(types, ()) if types else None
 
     def resolve(self, types: Sequence[Sequence[OperandType]], chosen: str | None = None) -> Typing:
         """Types a call, or raises TypeError.
@@ -91,6 +108,8 @@ class Signature:
         """
         pairs = list(zip(self.inputs, types, strict=True))
         operands = [each for spec, given in pairs if spec.dtypes is None for each in given]
+        if not operands and self.promote == "first" and types:
+            operands = list(types[0])
         dtype = chosen or self._promoted(operands, types)
         cast: list[str | None] = [
             None if not given else dtype if spec.dtypes is None else self._own(spec, given)
@@ -107,6 +126,9 @@ class Signature:
             raise TypeError(
                 f"{self.name}: cannot compute in {dtype} ({given_types}it supports {supported})"
             )
+        if self.promote == "none" and self.outputs[0].variadic and operands:
+            each_own = (self.results(dtypes.common([each]))[0] for each in operands)
+            return Typing(dtype, tuple(cast), tuple(each_own))
         return Typing(dtype, tuple(cast), self.results(dtype))
 
     def mixes_signs(self, operands: Sequence[OperandType]) -> bool:

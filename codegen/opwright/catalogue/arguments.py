@@ -168,7 +168,7 @@ def param_value(source: Source, param: Param, node: Node, value: Any, what: str)
     else:
         try:
             return param.convert(_frozen(value), "")
-        except (TypeError, ValueError, OverflowError):
+        except (TypeError, ValueError, OverflowError, IndexError):
             hint = "remove the quotes" if node.style else "change the value, or the param's type"
     source.report(node, f"{what} must be {param.kind.expected}", hint)
     return BAD

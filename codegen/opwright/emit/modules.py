@@ -15,7 +15,7 @@ from ..formula.parser import Parsed
 from ..formula.registry import Op
 from . import prose
 from .kernels import KernelFile, Loop
-from .python_source import code_lines, formula_lines, free_names, op_bindings
+from .python_source import code_lines, formula_lines, free_names, op_bindings, values_read
 from .rendering import literal, render, stem
 
 
@@ -42,12 +42,16 @@ class _Module:
         fold = self.fold(entry.body) if isinstance(entry.body, Fold) else None
         gradients = {name: self.gradient(name) for name in op.differentiable}
         variants = [self.variant(each) for each in self.variants]
+        shape = op.shape and self.function(
+            "_shape", op.signature.names, [f"return _shapes.{op.shape}"]
+        )
         code = "\n".join(body for _, body in self.functions)
         return render(
             "op.py.j2",
             op=op,
             imports=sorted(kernel.imports) if kernel else [],
             uses_numpy=any("np" in free_names(each)[0] for each in self.python_texts()),
+            shape=shape,
             uses_scalars="_scalars." in code,
             functions=[(name, *key) for key, name in self.functions.items()],
             parameters=prose.parameter_list(entry),
@@ -149,7 +153,7 @@ class _Module:
         if declared is None:
             read = self.read_by_derived(name)
         elif declared.kind == "python":
-            read = {word for text in declared.cases.values() for word in free_names(text)[0]}
+            read = {word for text in declared.cases.values() for word in values_read(op, text)}
             for key, text in declared.cases.items():
                 table[key] = self.function(
                     label, parameters, op_bindings(op, text) + code_lines(text)
@@ -205,7 +209,8 @@ def _values_read(roots: Iterable[Node]) -> set[str]:
 
     def children(node: Node) -> Sequence[Node]:
         if node.kind == "static" and node.head in ("shape", "ndim", "dtype", "is_none", "size"):
-            return node.args[1:] if node.args[0].kind == "input" else node.args
+            array = node.args[0].args[0] if node.args[0].kind == "item" else node.args[0]
+            return node.args[1:] if array.kind in ("input", "inputs") else node.args
         return node.args
 
     return {node.head for node in walk(roots, children) if node.kind in ("input", "inputs")}

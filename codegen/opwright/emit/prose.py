@@ -18,6 +18,7 @@ PROMOTIONS: Mapping[str, str] = {
     "first": "The inputs are cast to the dtype of the first.",
     "strict": "The inputs must have one dtype.",
     "ordered": "The inputs are promoted to their common dtype; integers are compared exactly.",
+    "none": "Each input keeps its dtype.",
 }
 
 BROADCASTS: Mapping[str, str] = {

@@ -135,6 +135,8 @@ def _text(node: Node, args: list[str], scope: Collection[str]) -> str:
             return f"_scalars.{OPERATIONS[name].__name__}({', '.join(args)})"
         case "call", op:
             call = f"{_namespace(op)}.{op.name}({', '.join(_arguments(node, args))})"
+            if not op.signature.inputs:
+                return f"_scalars.made({call})"
             return call if node.is_array else f"_scalars.item({call})"
     return str(node.head)
 
@@ -180,6 +182,33 @@ def free_names(text: Text) -> tuple[set[str], set[str]]:
     read = {tree.id for tree in trees if isinstance(tree, ast.Name)} - bound
     called = {t.func.id for t in trees if isinstance(t, ast.Call) and isinstance(t.func, ast.Name)}
     return read, called & read
+
+
+def values_read(op: Op, text: Text) -> set[str]:
+    """The names whose elements an entry's Python may read, as against their shapes and dtypes."""
+    trees = list(ast.walk(ast.parse(text.value.strip())))
+    sequences = {name for name, node in op.arguments.items() if node.kind == "inputs"}
+    harmless: set[ast.AST] = set()
+    members: list[tuple[str, str]] = []  # a loop's variable, and the variadic input it runs over
+    for tree in trees:
+        match tree:
+            case ast.Attribute(ast.Subscript(ast.Name(name) as array), "shape" | "ndim" | "dtype"):
+                harmless.update([array] if name in sequences else [])
+            case ast.Attribute(array, "shape" | "ndim" | "dtype") | ast.Compare(
+                array, [ast.Is() | ast.IsNot()], [ast.Constant(None)]
+            ):
+                harmless.add(array)
+            case ast.Call(ast.Name("len"), [ast.Name(name) as array]) if name in sequences:
+                harmless.add(array)
+            case ast.comprehension(ast.Name(member), ast.Name(name) as array) if name in sequences:
+                harmless.add(array)
+                members.append((member, name))
+    names = (tree for tree in trees if isinstance(tree, ast.Name) and tree not in harmless)
+    read = {tree.id for tree in names if isinstance(tree.ctx, ast.Load)}
+    read |= {
+        t.target.id for t in trees if isinstance(t, ast.AugAssign) and type(t.target) is ast.Name
+    }
+    return read | {name for member, name in members if member in read}
 
 
 def op_bindings(op: Op, text: Text) -> list[str]:

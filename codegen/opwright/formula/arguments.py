@@ -54,7 +54,7 @@ def _param(op: str, param: Param, value: Node | None) -> Node:
     if value.kind == "constant":
         try:
             param.convert(value.head, op)
-        except (TypeError, ValueError, OverflowError) as error:
+        except (TypeError, ValueError, OverflowError, IndexError) as error:
             raise CallError(str(error), "") from None
     if param.type == "float" and not (value.kind == "param" and value.head.type == "float"):
         return static("float", [value])

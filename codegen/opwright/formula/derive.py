@@ -50,7 +50,7 @@ def _pull(
     """The gradients of some of a call's inputs, by position. One that is zero is left out."""
     op: Op = call.head
     dtype = typing_of(call).dtype
-    if not op.elementwise or dtype in dtypes.COMPLEX:
+    if not op.pointwise or dtype in dtypes.COMPLEX:
         raise NotDerivable
     filled = [given or _zero(typer, out) for given, out in zip(incoming, outputs, strict=True)]
     names = arguments_of(call) | dict(zip(op.gradient_arguments, [*outputs, *filled], strict=True))

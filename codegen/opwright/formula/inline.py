@@ -90,7 +90,7 @@ def inline(typer: Typer, roots: Sequence[Node], top: Node) -> Program:
 def _check_inlinable(call: Node, top: Node) -> None:
     op: Op = call.head
     signature = op.signature
-    if not op.elementwise:
+    if not op.pointwise:
         raise Unfusable(f"'{op.name}' is not elementwise")
     if signature.broadcast == "scalar" or (
         signature.broadcast == "same_shape" and top.head.signature.broadcast != "same_shape"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from opwright_runtime.scalars import check_size
@@ -198,7 +199,7 @@ class _Parser:
                     return syntax.branch(condition, then, otherwise)
                 return self.standard("where", self.truth(condition), then, otherwise)
             case ast.Tuple(items) | ast.List(items):
-                return make("static", "tuple", [self.value(each) for each in items])
+                return self.sequence(items)
             case ast.Slice(lower, upper, step):
                 parts = (lower, upper, step)
                 return make("static", "slice", [self.value(p) if p else NONE for p in parts])
@@ -215,6 +216,25 @@ class _Parser:
             case ast.Call():
                 return self.call(tree)
         raise CallError("unsupported syntax", _INSTEAD.get(type(tree), ""))
+
+    def sequence(self, items: Sequence[ast.expr]) -> Node:
+        """A tuple. An item with a '*' is spliced in: another tuple, or part of a shape."""
+        parts: list[Node] = []
+        plain: list[Node] = []
+        for tree in items:
+            node = self.value(tree.value if isinstance(tree, ast.Starred) else tree)
+            if not isinstance(tree, ast.Starred) or node is _UNKNOWN:
+                plain.append(node)
+            elif node.is_tuple:
+                plain += node.args
+            elif node.is_array:
+                raise CallError("'*' before an array", "it splices a tuple or a shape")
+            else:
+                parts += [make("static", "tuple", plain), node] if plain else [node]
+                plain = []
+        if plain or not parts:
+            parts.append(make("static", "tuple", plain))
+        return reduce(lambda left, right: make("static", "add", [left, right]), parts)
 
     def name(self, tree: ast.expr, name: str) -> Node:
         for scope in (self.names, self.registry.constants, syntax.VALUES):

@@ -14,6 +14,7 @@ from ..diagnostics import CatalogueError, did_you_mean, fault
 from .folds import kept_names
 from .nodes import Node, constant, make, walk
 from .parser import Parsed, is_sequence, item, parse
+from .shape import ShapeRule, read_shape
 from .source import Source
 
 STANDARD_CATALOGUE = Path(__file__).parents[1] / "ops.yaml"
@@ -175,6 +176,10 @@ class Op:
             raise fault(body.op.span, f"unknown op '{body.op.value}' in '{self.name}'", hint)
         return op
 
+    @cached_property
+    def shape(self) -> ShapeRule | None:
+        return read_shape(self.entry.shape, self.signature) if self.entry.shape else None
+
     def body_nodes(self) -> Iterator[Node]:
         bodies = dict.fromkeys(self.formula(dtype) for dtype in self.signature.dtypes)
         return walk(body.root for body in bodies if body)
@@ -206,6 +211,14 @@ class Op:
         if isinstance(self.entry.body, Kernel):
             return self.signature.broadcast != "none"
         return all(map(_is_pointwise, self.body_nodes()))
+
+    @cached_property
+    def pointwise(self) -> bool:
+        """Whether a call can be a step of a fused loop: a kernel with a `shape` can, given C."""
+        body = self.entry.body
+        if self.shape and isinstance(body, Kernel):
+            return self.shape.pointwise and bool(body.c)
+        return self.elementwise
 
     @cached_property
     def gradient_dtypes(self) -> tuple[str, ...]:
@@ -247,7 +260,7 @@ class Op:
 
 def _is_pointwise(node: Node) -> bool:
     if node.kind == "call":
-        return bool(node.head.elementwise) and not any(
+        return bool(node.head.pointwise) and not any(
             each.is_tuple for each in node.args[: len(node.head.signature.inputs)]
         )
     return node.kind != "static" or node.head not in ("shape", "ndim", "size")

@@ -182,6 +182,11 @@ class Typer:
                 parts = given.args if spec.variadic and given.is_tuple else [given]
                 types.append([self.operand_type(each) for each in parts])
         chosen = None if signature.dtype_param is None else params[signature.dtype_param].number
+        if chosen is None:
+            numbers = (params[index] for index in signature.promoted_params)
+            chosen = signature.dtype_of_scalars(
+                [self.operand_type(each) for each in numbers if each is not NONE]
+            )
         typing = signature.resolve(types, chosen and np.dtype(chosen).name)
 
         for index, (spec, dtype) in enumerate(zip(signature.inputs, typing.inputs, strict=True)):

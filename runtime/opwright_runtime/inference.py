@@ -1,0 +1,64 @@
+"""From the shapes of an op's inputs to those of its results, with no data."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.exceptions import AxisError
+
+from .broadcasting import common_shape, described
+from .definition import Definition
+from .dtypes import DEFAULTS
+from .folds import fold_shape
+from .shapes import Number, Shape
+
+# What a bad call raises. AxisError is first, since it is both of the next two.
+REFUSALS = (AxisError, IndexError, ValueError, TypeError, OverflowError, ZeroDivisionError)
+
+
+class Spec(NamedTuple):
+    """What is known of an array without its data."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+
+def result_shapes(
+    definition: Definition, inputs: Sequence[Any], params: Sequence[Any]
+) -> list[Shape] | None:
+    """Checks the inputs' shapes and gives the results', or None if only the body can tell."""
+    signature = definition.signature
+    if definition.elementwise:
+        return [common_shape(signature, inputs)] * len(signature.outputs)
+    if signature.broadcast != "none":
+        common_shape(signature, inputs)
+    if definition.fold:
+        named = dict(zip(signature.names[1:], params, strict=True))
+        return [fold_shape(signature.name, definition.fold, _shape_of(inputs[0]), named)]
+    if definition.shape is None:
+        return None
+    try:
+        found = definition.shape(*map(_shape_of, inputs), *params)
+    except REFUSALS as error:
+        raise refusal(error, definition, inputs) from None
+    return found if isinstance(found, list) else [found] * len(signature.outputs)
+
+
+def refusal(error: Exception, definition: Definition, inputs: Sequence[Any]) -> Exception:
+    """The same kind of error, which names the op and the shapes that it was given."""
+    signature = definition.signature
+    kind = next(each for each in REFUSALS if isinstance(error, each))
+    shapes = described(signature, inputs)
+    return kind(f"{signature.name}: {str(error).rstrip('. ')}{': ' * bool(shapes)}{shapes}")
+
+
+def _shape_of(value: Any) -> Any:
+    if value is None:
+        return None
+    if type(value) is tuple:
+        return tuple(map(_shape_of, value))
+    return Number(value) if type(value) in DEFAULTS else tuple(value.shape)
