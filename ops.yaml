@@ -1184,6 +1184,11 @@ ops:
       b = where(isinf(x2), sign(x2), x2 * scale)
       squared = a * a + b * b
       where(squared == 0, 0, a / squared * scale)
+    grad:
+      x1: |
+        other = _over_squared_norm(x2, x1)
+        dout * ((other - out) * (other + out))
+      x2: -2 * dout * (out * _over_squared_norm(x2, x1))
 
   # Exponentials and logarithms
 
