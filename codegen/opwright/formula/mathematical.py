@@ -17,6 +17,7 @@ REAL = _names("fabs re im arg")
 COMPLEX = _names("j mpc expj expjpi hankel1 hankel2")
 # Quick at any exponent.
 ANY_SIZE = _names("fabs sign conj mpf mpc sqrt cbrt log ln log10 hypot degrees radians")
+LOGARITHMIC = _names("log1p asinh acosh")  # quick at any large one
 # Monotone in each argument on either side of zero, so that the ends of a range bound them.
 MONOTONE = (
     TESTS

@@ -81,6 +81,8 @@ def _integer(name: str, dtype: str, args: Sequence[int]) -> int | None:
     left, right = args[0], args[-1]
     if name in ("floor_divide", "remainder") and right == 0:
         return 0
+    if name == "bitwise_invert" and dtype == "bool":
+        return not left
     if name == "pow":
         return None if right < 0 else wrapped(pow(left, right, 1 << 64), dtype)
     if name.endswith("_shift") and not 0 <= right < 64:
@@ -112,7 +114,7 @@ def _class_of(value: Value, exponent: bool = False) -> float:
         return float(value)
     if exponent:
         power = mp.convert(value)._mpf_[2]
-        size = 0.5 if power < 0 else 1.0 if power == 0 else 2.0
+        size = 0.75 if power < 0 else 3.0 if power == 0 else 4.0  # NumPy takes 0.5 for a root
     else:
         size = 0.5 if -1 < value < 1 else 1.0 if value in (-1, 1) else 2.0
     return -size if value < 0 else size
@@ -130,7 +132,7 @@ def _divmod(left: Value, right: Value) -> tuple[Value, Value]:
     if magnitude(left) < magnitude(right):
         return (0.0, left) if (left < 0) == (right < 0) else (-1.0, _add(left, right))
     unit = min(left._mpf_[2], right._mpf_[2])
-    quotient, rest = divmod(*(int(mp.ldexp(each, -unit)) for each in (left, right)))
+    quotient, rest = divmod(int(mp.ldexp(left, -unit)), int(mp.ldexp(right, -unit)))
     zero = -0.0 if right < 0 else 0.0
     return mp.convert(quotient) or 0.0, mp.ldexp(mp.convert(rest), unit) or zero
 

@@ -13,9 +13,20 @@ from ..formula.nodes import Node, make
 from ..formula.typer import outputs_of, typing_of
 from .definitions import Definitions
 from .exact import Point, evaluate
+from .intervals import arithmetic, complex_arithmetic
 from .program import Program, flatten, is_built_in
-from .ranges import Interval, Range, anything, hull, only, order, overlap, within
-from .values import FORMATS, INDETERMINATE, Value, is_finite, is_nan, parts, rounded, spacing
+from .ranges import Interval, Range, anything, hull, only, overlap, within
+from .values import (
+    FORMATS,
+    INDETERMINATE,
+    Value,
+    is_finite,
+    is_nan,
+    magnitude,
+    parts,
+    rounded,
+    spacing,
+)
 
 MP_STEP_ULP = 4
 # A special function may be as wrong as moving its argument by this much makes it.
@@ -87,18 +98,27 @@ class _Step:
         if self._name == "where":
             (condition,) = operands[0]
             return [hull(operands[1 if each else 2] for each in (condition.low, condition.high))]
+        if self._name in _IEEE and self._dtypes[0] in dtypes.FLOATING:
+            return [(arithmetic(self._name, operands[0][0], operands[1][0], self._dtypes[0]),)]
+        if self._name in _IEEE - {"divide"} and self._dtypes[0] in dtypes.COMPLEX:
+            return [complex_arithmetic(self._name, operands[0], operands[1], self._dtypes[0])]
         inputs = {name: operands[index] for index, name in self._names.items()}
         if self._special:
-            inputs |= {
-                name: _shaken(inputs[name], self._node.args[index].dtype or "")
-                for index, name in self._names.items()
-            }
+            # Only the argument of a function of mpmath, which comes after its order or degree.
+            moved = list(self._names.items())[-1 if self._node.kind == "mp" else 0 :]
+            for index, name in moved:
+                inputs[name] = _shaken(inputs[name], self._node.args[index].dtype or "")
         found = self._sampled(inputs) or [anything(each) for each in self._dtypes]
         if self._inner:
             return [hull(pair) for pair in zip(found, self._inner.ranges(inputs), strict=True)]
         return found
 
     def _sampled(self, inputs: Mapping[str, Range]) -> list[Range] | None:
+        if self._name in ("equal", "not_equal") and not all(
+            e.is_point for r in inputs.values() for e in r
+        ):
+            apart = only(self._name == "not_equal")
+            return [anything("bool") if overlap(*inputs.values()) else apart]
         choices = [_corners(each) for each in inputs.values()]
         if None in choices or math.prod(len(each or ()) for each in choices) > _MAX_SAMPLES:
             return None
@@ -107,9 +127,7 @@ class _Step:
         found = [hull(column) for column in zip(*(each[0] for each in samples), strict=True)]
         if len(samples) == 1:
             return found
-        if self._name in ("equal", "not_equal"):
-            return [anything("bool")] if overlap(*inputs.values()) else found
-        if self._name in _IEEE or self._node.kind == "cast" or self._dtypes[0] not in FORMATS:
+        if self._node.kind == "cast" or self._dtypes[0] not in FORMATS:
             return found
         if any(each.nan and each.low <= each.high for output in found for each in output):
             return None  # the edge of the step's domain lies within the range
@@ -139,14 +157,12 @@ class _Step:
             return anything(dtype)
         if dtype in dtypes.COMPLEX and exact is not None and self._node.kind != "cast":
             # The products of parts, which make a complex result, can overflow when it does not.
-            if not is_finite(exact) or not abs(exact) < dtypes.limit("dtype_max", dtype) / 4:
+            if not is_finite(exact) or magnitude(exact) > FORMATS[dtype].highest - 2:
                 return anything(dtype)
             ulps = max(ulps, MP_STEP_ULP)
         elif dtype in dtypes.FLOATING and is_finite(exact):
             if not exact and not floor:
                 ulps = 0
-            elif self._name in _IEEE:
-                ulps = 0 if rounded(exact, dtype) == exact else 1
             elif self._name == "pow" and self._node.args[1].number in range(-32, 33):
                 ulps += 2 * abs(self._node.args[1].number)  # C multiplies it out
         return within(exact, ulps, floor, dtype)
@@ -160,9 +176,7 @@ def _corners(operand: Range) -> list[Any] | None:
             if each.high - each.low > 8:
                 return None
             return list(range(each.low, each.high + 1))
-        ends = [each.low, each.high, *(zero for zero in (-0.0, 0.0) if zero in each)]
-        numbers = {order(end): end for end in ends} if each.low <= each.high else {}
-        axes.append([*numbers.values(), *[math.nan] * each.nan])
+        axes.append(each.corners)
     return axes[0] if len(axes) == 1 else [complex(*each) for each in itertools.product(*axes)]
 
 
@@ -183,8 +197,6 @@ def _shaken(operand: Range, dtype: str) -> Range:
         or not all(map(math.isfinite, (each.low, each.high)))
     ):
         return operand
-    if each.is_point and each.low.is_integer() and abs(each.low) < 1024:
-        return operand  # an order or a degree, or a pole
     return hull(within(end, _ARGUMENT_ULP, 0, dtype) for end in (each.low, each.high))
 
 

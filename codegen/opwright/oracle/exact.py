@@ -103,7 +103,8 @@ def slopes(program: Program, point: Point, direction: Point, dtype: str) -> list
     def attempt() -> list[Value]:
         blurs.count = 2  # a difference quotient is never exact
         sizes = [magnitude(point[name]) for name in direction if point[name]]
-        step = mp.ldexp(1, int(min(sizes, default=0)) - mp.prec * 9 // 20)
+        # Never above 1, or it could be a whole number of periods.
+        step = mp.ldexp(1, int(min([0, *sizes])) - mp.prec * 9 // 20)
         centre = run(program, point)
         found = []
         for signed in (step, -step):

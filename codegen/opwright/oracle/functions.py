@@ -86,8 +86,10 @@ def _in_reach(name: str, args: Sequence[Value]) -> Value:
         return _guarded(name, args)
     if any(map(is_complex, args)):
         far = any(abs(magnitude(part)) > FAR for each in args for part in parts(each) if part)
-        return None if far else _guarded(name, args)
-    if max(sizes) > FAR:
+        # mpmath adds a small complex argument to 1, and so finds that asin(1e-70j) is 0.
+        with mp.extraprec(0 if far else int(max(0, -min(sizes)))):
+            return None if far else _guarded(name, args)
+    if max(sizes) > FAR and name not in kinds.LOGARITHMIC:
         return _at_infinity(name, args, FAR)
     if min(sizes) < -FAR:
         if len(args) > 1:
@@ -162,9 +164,9 @@ def off_the_cut(function: Callable[..., Value], args: Sequence[Value]) -> Value:
 
 
 def _nudged(value: complex) -> Value:
-    if bool(value.real) == bool(value.imag):
+    if value.real and value.imag:
         return value
-    step = mp.ldexp(min(abs(value), 1), -mp.prec * 3 // 4)
+    step = mp.ldexp(min(abs(value) or 1, 1), -mp.prec * 3 // 4)
     return mp.mpc(*(each or (-step if is_negative(each) else step) for each in parts(value)))
 
 

@@ -1,4 +1,4 @@
-"""Compares an op's declared or derived gradients with its derivative, and reports where they differ."""
+"""Compares an op's declared or derived gradients with its derivative, giving each mismatch."""
 
 import itertools
 from collections.abc import Iterator

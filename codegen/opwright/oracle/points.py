@@ -53,7 +53,7 @@ def anywhere(rng: np.random.Generator, dtype: str, count: int, landmarks: Sequen
         alike = rng.random(count) < 0.4
         with np.errstate(all="ignore"):
             pairs[alike, 1] = pairs[alike, 0] * rng.normal(size=alike.sum())
-        return pairs.view(dtype)[:, 0]
+        return np.asarray(pairs.view(dtype)[:, 0])
     if dtype not in dtypes.FLOATING:
         bits = rng.integers(0, 1 << 64, count, np.uint64, endpoint=False)
         if dtype == "bool":
@@ -95,7 +95,7 @@ def ordinary(rng: np.random.Generator, dtype: str, count: int, landmarks: Sequen
         low, high = (dtypes.limit(name, dtype) for name in ("dtype_min", "dtype_max"))
         values = np.clip(np.rint(values if low else abs(values)), low / 2, high / 2)
     with np.errstate(over="ignore"):
-        return values.astype(dtype)
+        return np.asarray(values, dtype)
 
 
 def draw(truth: Truth, rng: np.random.Generator, count: int, source: Draw = anywhere) -> Columns:

@@ -1,6 +1,5 @@
 """The set of results that a kernel may give at a point, and how a bound in ULP makes one."""
 
-import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -35,6 +34,14 @@ class Interval:
         return " or ".join(filter(None, [" to ".join(ends), "nan" * self.nan]))
 
     @property
+    def corners(self) -> list[float]:
+        """The ends of a floating interval, each zero between them, and NaN if it holds that."""
+        ends = [self.low, self.high] if self.low <= self.high else []
+        if self.low <= 0 <= self.high:
+            ends += [zero for zero in (-0.0, 0.0) if zero in self]
+        return [*{order(end): end for end in ends}.values(), *[math.nan] * self.nan]
+
+    @property
     def is_point(self) -> bool:
         return self.low > self.high or (not self.nan and order(self.low) == order(self.high))
 
@@ -61,7 +68,7 @@ def holds(allowed: Range, number: Any) -> bool:
 
 
 def overlap(left: Range, right: Range) -> bool:
-    pairs = itertools.zip_longest(left, right, fillvalue=Interval(0.0, 0.0))
+    pairs = zip(left, right, strict=True)
     return all(a.low <= b.high and b.low <= a.high for a, b in pairs)
 
 

@@ -12,6 +12,7 @@ from ..formula import derive
 from ..formula.nodes import Node, constant, make, walk
 from ..formula.parser import Parsed
 from ..formula.registry import Op
+from ..formula.syntax import COMPARISONS
 from ..formula.typer import outputs_of, typed_call
 from . import ranges
 from .carried import Carried
@@ -134,10 +135,18 @@ class Truth:
         return [Expected(*pair, floor) for pair in zip(exact, final, strict=True)]
 
     def law(self, parsed: Parsed) -> Carried:
-        """The two sides of an equation, or else a condition as one side."""
-        root, typer = parsed.root, self.definitions.rounding
-        sides = root.args if root.calls("equal") else [root]
-        return Carried(self.definitions, [typer.scalar(parsed, each, self.call) for each in sides])
+        """The steps that give a law's truth, and then each value that it compares."""
+        compared = [
+            side
+            for node in walk([parsed.root])
+            if any(map(node.calls, COMPARISONS))
+            for side in node.args
+        ]
+        typer = self.definitions.rounding
+        roots = [typer.scalar(parsed, parsed.root, self.call, "bool")]
+        return Carried(
+            self.definitions, roots + [typer.scalar(parsed, each, self.call) for each in compared]
+        )
 
     def _evaluate(self, program: Program, point: Point) -> list[Value]:
         return evaluate(program, point, self.typing.dtype, self.definitions.stand_in)
@@ -278,12 +287,10 @@ def _anchored(allowed: Range, own: Value, exact: Value, dtype: str) -> Range:
         return ranges.hull([allowed, near]) if _lies_in(own, near, dtype) else near
     if _lies_in(own, near, dtype):
         return ranges.hull([allowed, near])
-    moved = (
-        Interval(
-            *(rounded(end + mp.fsub(new, old), dtype) for end in (each.low, each.high)), each.nan
-        )
-        for each, old, new in zip(allowed, parts(own), parts(exact), strict=True)
-    )
+    moved = []
+    for each, old, new in zip(allowed, parts(own), parts(exact), strict=True):
+        low, high = (rounded(end + mp.fsub(new, old), dtype) for end in (each.low, each.high))
+        moved.append(Interval(low, high, each.nan))
     return ranges.hull([tuple(moved), near])
 
 

@@ -35,9 +35,9 @@ class _Function:
 
     def __call__(self, *args: Any) -> Any:
         inputs = self.columns | dict(zip(self.names, args, strict=True))
-        if self.kernel.signature.broadcast == "scalar":
-            inputs |= {name: inputs[name][0] for name in list(inputs)[1:]}
-        outputs = zip(self.truth.incoming, self.kernel(inputs, self.truth.params), strict=True)
+        outputs = zip(
+            self.truth.incoming, self.kernel.on_rows(inputs, self.truth.params), strict=True
+        )
         return _packed([value for name, value in outputs if name in self.incoming])
 
     def gradients(self, *args: Any, scale: float = 1.0) -> Sequence[Any]:
@@ -68,18 +68,6 @@ def _skip_if_withheld(truth: Truth, ops: Sequence[Op]) -> None:
             pytest.skip(f"{truth.op} needs a gradient of '{op.name}', which declares none")
 
 
-def _row_by_row(holds: Callable[[Truth, Columns], Finding | None]) -> Any:
-    """For an op that takes only scalars after its first input."""
-
-    def at_each(truth: Truth, columns: Columns) -> Finding | None:
-        for row in range(points.length(columns)):
-            if finding := holds(truth, points.rows(columns, [row])):
-                return row, finding[1]
-        return None
-
-    return at_each
-
-
 def _sample(subject: Subject, truth: Truth) -> Columns:
     columns = subject.sample(truth, _POINTS, points.ordinary)
     return points.rows(columns, [0]) if subject.signature.broadcast == "scalar" else columns
@@ -90,9 +78,7 @@ def check_gradients(subject: Subject, dtype: str) -> None:
     truth = subject.truths(dtype)[0]
     if not truth.gradient_graphs:
         _skip_if_withheld(truth, reached(subject.op)[1:])
-    if truth.gradient_graphs and subject.signature.broadcast == "scalar":
-        search(subject, dtype, _row_by_row(partial(_wrong_gradient, subject)), _POINTS)
-    elif truth.gradient_graphs:
+    else:
         search(
             subject, dtype, partial(_wrong_gradient, subject), _POINTS, partial(_suspects, subject)
         )

@@ -35,9 +35,10 @@ def check_promotion(subject: Subject) -> None:
 
 
 def _mixes(signature: Signature) -> Iterator[dict[str, Any]]:
-    """Every pair of types: for the first promoted input and the rest, then the last and the rest."""
-    arrays = [np.array([3, 1, 2]).astype(name) for name in dtypes.ALL]
-    fixed = {spec.name: np.ones(3, spec.dtypes[-1]) for spec in signature.inputs if spec.dtypes}
+    """Every pair of types: one for the first or the last promoted input, one for the rest."""
+    numbers = np.array([3, 1, 2] if signature.broadcast == "numpy" else 3)
+    arrays = [numbers.astype(name) for name in dtypes.ALL]
+    fixed = {spec.name: numbers.astype(spec.dtypes[-1]) for spec in signature.inputs if spec.dtypes}
     free = [spec.name for spec in signature.inputs if spec.dtypes is None]
     if len(free) < 2:
         yield from (fixed | dict.fromkeys(free, each) for each in arrays)
@@ -45,12 +46,7 @@ def _mixes(signature: Signature) -> Iterator[dict[str, Any]]:
     for odd in (free[0], free[-1])[: len(free) - 1]:
         for one, rest in itertools.product([*arrays, *_SCALARS], repeat=2):
             if isinstance(one, np.ndarray) or isinstance(rest, np.ndarray):
-                if signature.broadcast == "scalar":
-                    one, rest = (v[0, ...] if isinstance(v, np.ndarray) else v for v in (one, rest))
-                mix = fixed | dict.fromkeys(free, rest) | {odd: one}
-                if signature.broadcast == "scalar":
-                    mix |= {name: each[0, ...] for name, each in fixed.items()}
-                yield mix
+                yield fixed | dict.fromkeys(free, rest) | {odd: one}
 
 
 def _computed_in(rule: str, operands: Sequence[Any]) -> str:
@@ -88,19 +84,17 @@ def _wrong_result(kernel: Kernel, inputs: dict[str, Any], params: Any, dtype: st
             if value.dtype.kind == "c" and dtype not in dtypes.COMPLEX:
                 return ""  # no rule says what becomes of the imaginary part
             cast[spec.name] = value.astype(dtype)
-    if signature.broadcast == "same_shape":
-        cast = dict(zip(cast, np.broadcast_arrays(*cast.values()), strict=True))
     try:
         expected = kernel(cast, params)
     except ValueError:
-        if not signature.inputs or not vars(kernel.function)["op"].definition.requires:
+        if not vars(kernel.function)["op"].definition.requires:
             raise
         return ""
     named = {"same": dtype, "real": np.zeros(0, dtype).real.dtype.name}
-    for spec, result, wanted in zip(
+    for output, result, wanted in zip(
         signature.outputs, kernel(inputs, params), expected, strict=True
     ):
-        rule = spec.dtype or signature.result
+        rule = output.dtype or signature.result
         if type(result) is not np.ndarray or result.dtype != named.get(rule, rule):
             return f"gives {getattr(result, 'dtype', type(result))}, not {named.get(rule, rule)}"
         if differing(result, wanted).any():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 import hypothesis
@@ -23,6 +24,7 @@ Property: TypeAlias = Callable[[Truth, Columns], Finding | None]
 Sieve: TypeAlias = Callable[[Truth, Columns], Columns]
 
 _EXAMPLES = 3
+_STEPS = 100  # a longer definition gets fewer points, so that its time stays in bounds
 _SIEVED = 20_000
 _SIMPLIFYING_ROUNDS = 3
 
@@ -34,6 +36,9 @@ def search(
     set_hypothesis_home_dir(cache.folder("hypothesis"))
     truths = subject.truths(dtype)
     subject.sample(truths[0], 64)
+    if subject.signature.broadcast == "scalar":
+        holds, sieve = partial(_row_by_row, holds), None
+    count = max(count * _STEPS // max(len(truths[0].program.steps), _STEPS), 2 * _EXAMPLES)
     rng = np.random.default_rng(0)
     for truth in truths:
         share = 1 if truth is truths[0] else len(truths)
@@ -59,6 +64,13 @@ def search(
         _expect(subject, truths[0], columns, holds)
 
     at_drawn_points()
+
+
+def _row_by_row(holds: Property, truth: Truth, columns: Columns) -> Finding | None:
+    for row in range(points.length(columns)):
+        if finding := holds(truth, points.rows(columns, [row])):
+            return row, finding[1]
+    return None
 
 
 @strategies.composite

@@ -54,13 +54,19 @@ class Kernel:
         """Each output. The inputs go by position as far as they can, as in most calls."""
         given = {**inputs, **params}
         leading = itertools.takewhile(inputs.__contains__, self.signature.positional)
-        args = []
+        args: list[Any] = []
         for spec_name in list(leading):
             star = any(s.name == spec_name and s.variadic == "star" for s in self.signature.inputs)
             args += given.pop(spec_name) if star else [given.pop(spec_name)]
         result = self.function(*args, **given, **more)
         several = len(self.signature.outputs) > 1 or self.signature.outputs[0].variadic
         return list(result) if several else [result]
+
+    def on_rows(self, columns: Mapping[str, Any], params: Mapping[str, Any]) -> list[Any]:
+        """As a call. An op that takes only scalars after its first input must be given one row."""
+        if self.signature.broadcast == "scalar":
+            columns = {**columns, **{name: columns[name][0] for name in list(columns)[1:]}}
+        return self(columns, params)
 
     def is_compiled(self, truth: Truth) -> bool:
         loops = vars(self.function)["op"].loops
@@ -87,7 +93,7 @@ def _registry(path: Path) -> Registry:
 
 class Subject:
     def __init__(self, catalogue: Path, name: str) -> None:
-        self.op = _registry(catalogue).ops[name]
+        self.op = _registry(catalogue.resolve()).ops[name]
         self.signature = self.op.signature
         self.kernels = kernels_of(self.op)
         self._truths: dict[str, list[Truth]] = {}
@@ -132,7 +138,7 @@ def differing(left: Array, right: Array) -> Array:
     if left.dtype.kind != "f":
         return np.not_equal(left, right)
     same = (left == right) & (np.signbit(left) == np.signbit(right))
-    return np.logical_not(same | (np.isnan(left) & np.isnan(right)))
+    return np.asarray(~(same | (np.isnan(left) & np.isnan(right))))
 
 
 def _numpy_kernel(call: Node, operands: Sequence[Value]) -> tuple[Value, ...]:
@@ -151,4 +157,7 @@ def _numpy_kernel(call: Node, operands: Sequence[Value]) -> tuple[Value, ...]:
             )
     names = (each.name for each in op.signature.params)
     params = dict(zip(names, operands[len(op.signature.inputs) :], strict=True))
-    return tuple(each.item() for each in kernels_of(op)[1](inputs, params))
+    results = [each.item() for each in kernels_of(op)[1](inputs, params)]
+    # Libraries disagree on whether a limit at infinity is given, or NaN.
+    far = any(np.isinf(each) for each in inputs.values())
+    return tuple(None if far and each != each else each for each in results)

@@ -24,7 +24,7 @@ def check_values(subject: Subject, dtype: str) -> None:
 
 
 def wrong_value(kernels: Sequence[Kernel], truth: Truth, columns: Columns) -> Finding | None:
-    results = {kernel.name: kernel(columns, truth.params) for kernel in kernels}
+    results = {kernel.name: kernel.on_rows(columns, truth.params) for kernel in kernels}
     return wrong_result(results, truth, columns)
 
 
@@ -72,7 +72,7 @@ def _suspects(subject: Subject, truth: Truth, columns: Columns) -> Columns:
 
 
 def furthest(pairs: Iterable[tuple[Array, Array]], count: int) -> Array:
-    """Rows at which results differ from what they are paired with: the worst, and some of each size."""
+    """Rows at which the arrays of a pair differ: the worst, and about `count` of every size."""
     chosen = [np.zeros(0, int)]
     for result, other in pairs:
         with np.errstate(all="ignore"):
@@ -97,25 +97,18 @@ def check_laws(subject: Subject, dtype: str) -> None:
 
 
 def _broken_law(text: Text, truth: Truth, columns: Columns) -> Finding | None:
-    carried = truth.law(truth.op.law(text))
+    steps = truth.law(truth.op.law(text))
     for row, point in enumerate(points.points_of(columns)):
-        found = carried.ranges({name: ranges.only(value) for name, value in point.items()})
-        if len(found) == 1:
-            (condition,) = found[0]
-            broken = (
-                not condition.low and not condition.high and all(v == v for v in point.values())
+        holds, *sides = steps.ranges({name: ranges.only(value) for name, value in point.items()})
+        if not holds[0].high and all(map(_is_finite, sides)):
+            compared = f", where it compares {' with '.join(map(_described, sides[-2:]))}" * bool(
+                sides
             )
-        else:
-            broken = _apart(*found)
-        if broken:
-            values = f": its sides are {' and '.join(map(_described, found))}" * (len(found) > 1)
             where = f"{written(point, truth)} in {truth.typing.dtype}"
-            return row, f"the law '{text.value}' ({text.span}) is false at {where}{values}"
+            return row, f"the law '{text.value}' ({text.span}) is false at {where}{compared}"
     return None
 
 
-def _apart(left: ranges.Range, right: ranges.Range) -> bool:
+def _is_finite(side: ranges.Range) -> bool:
     """A law says nothing where a side may overflow or be undefined."""
-    if any(each.nan or np.inf in (-each.low, each.high) for each in (*left, *right)):
-        return False
-    return not ranges.overlap(left, right)
+    return not any(each.nan or np.inf in (-each.low, each.high) for each in side)
