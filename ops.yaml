@@ -952,7 +952,6 @@ ops:
     grad:
       x1: dout
       x2: zero
-    surrogate: true
     ulp: 0
     examples:
       - {args: [[1.0, 0.0], [2.0, -1.0]], out: [1.0000000000000002, -5.0e-324]}
@@ -1055,9 +1054,10 @@ ops:
       # is taken in two halves, so that it does not underflow before x2 scales it.
       x1: |
         large = x2 > 16 or x2 < -16
-        exact = not large and (x2 >= 0.5 or x2 // 1 == x2)
+        whole = x2 // 1 == x2
+        exact = not large and (x2 >= 0.5 or whole)
         direct = x2 != 0 and (exact or x1 == 0 or isinf(x1))
-        base = x1 if direct or not large else abs(x1)
+        base = abs(x1) if large and whole and not direct else x1
         power = base ** (x2 - 1 if direct else x2 / 2 if large else x2)
         slope = x2 * power
         divided = slope if x2 == 0 and not abs(x1) > 0 else slope / x1
