@@ -200,7 +200,7 @@ ops:
         # The quotient may have been rounded up to an integer; the sign of the rest tells.
         floating: |
           T q = floor(x1 / x2), rest = fma(-q, x2, x1);
-          return (x2 < 0 ? -rest : rest) < 0 ? q - 1 : q;
+          return rest * copysign((T)1, x2) < 0 ? q - 1 : q;
       numpy:
         integer: np.floor_divide(x1, x2)
         floating: |
@@ -245,7 +245,7 @@ ops:
         uint64: &unsigned_remainder 'x1 % (x2 == 0 ? 1 : x2)'
         floating: |
           T r = fmod(x1, x2);
-          return copysign((x2 < 0 ? -r : r) < 0 ? r + x2 : r, x2);
+          return copysign(r * copysign((T)1, x2) < 0 ? r + x2 : r, x2);
       numpy: np.remainder(x1, x2)
     reference: x1 % x2
     grad:
