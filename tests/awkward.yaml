@@ -41,3 +41,9 @@ ops:
       4 * epsilon * s6 * (s6 - 1)
     examples:
       - {args: [2, 1], out: -0.0615}
+  bessel:
+    doc: A kernel from a library that has no stubs.
+    inputs: [x]
+    kernel: {numpy: scipy.special.j0(x), imports: [scipy.special]}
+    reference: mp.besselj(0, x)
+    grad: none

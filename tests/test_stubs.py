@@ -34,9 +34,18 @@ def use(a: NDArray[Any], b: NDArray[np.float32], frame: Frame) -> None:
     reveal_type(awkward.Sequence(frame, np.int8(3), exact=True))  # Frame
     reveal_type(awkward.overload(Any=a, self=frame).index)  # Frame
     reveal_type(awkward.overload(a, a, out=(a, a))[0])  # ndarray
+    t = ow.asarray(a, requires_grad=True)
+    reveal_type(ow.where(b > 0, t, 0))  # Tensor
+    reveal_type(ow.zeros((2, 3), dtype=ow.float32))  # Tensor
+    reveal_type(ow.zeros(3, out=a))  # ndarray
+    reveal_type(ow.concat([a, b], axis=None))  # ndarray
+    reveal_type(ow.stack([a, t]))  # Tensor
+    reveal_type(ow.broadcast_arrays(a, t)[1])  # Tensor
+    reveal_type(ow.sum(t, axis=(0, 1), keepdims=True))  # Tensor
     reveal_type(ow.pi)  # float
     ow.sin("1")  # error
     ow.sin(a, output=a)  # error
+    ow.sum(a, axis=1.0)  # error
     ow.sinn(a)  # error
     ow.gelu(a, approximate="fast")  # error
     awkward.lennard_jones(a)  # error

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike as DTypeLike
 from numpy.typing import NDArray
 
+from .autograd.tensor import Tensor as Tensor
+
 Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
 Number: TypeAlias = complex | np.number[Any] | np.bool
 Flag: TypeAlias = bool | np.bool

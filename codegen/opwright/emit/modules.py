@@ -54,7 +54,7 @@ class _Module:
             shape=shape,
             uses_scalars="_scalars." in code,
             functions=[(name, *key) for key, name in self.functions.items()],
-            parameters=prose.parameter_list(entry),
+            parameters=prose.parameter_list(entry, scope=[op.name]),
             doc=textwrap.indent(prose.numpydoc(entry), " " * 8).lstrip() + " " * 8,
             inputs=_tuple(each.name for each in op.signature.inputs),
             params=_tuple(each.name for each in op.signature.params),

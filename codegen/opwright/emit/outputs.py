@@ -7,7 +7,7 @@ from opwright_runtime import layout
 
 from ..formula.fusion import Fusion
 from ..formula.registry import Op, Registry
-from . import package, tests
+from . import package, pages, tests
 from .kernels import KernelFile, identity_file, package_digest
 from .modules import op_module
 from .rendering import stem
@@ -31,7 +31,8 @@ def op_output(op: Op, fusion: Fusion) -> OpOutput:
     files = {f"{folder}/{layout.OPS}/{stem(op.name)}.py": op_module(op, fusion.variants, kernels)}
     if kernels:
         files[c_path(op)] = kernels.text
-    return OpOutput(files | tests.op_files(op), kernels.libraries if kernels else (), op_stub(op))
+    files |= tests.op_files(op) | pages.op_files(op)
+    return OpOutput(files, kernels.libraries if kernels else (), op_stub(op))
 
 
 def all_files(
@@ -43,6 +44,6 @@ def all_files(
     digest = package_digest(sources) if sources else None
     if digest:
         files[f"{registry.catalogue.package}/{layout.IDENTITY}"] = identity_file(registry, digest)
-    files |= tests.catalogue_files(registry, catalogue_path)
+    files |= tests.catalogue_files(registry, catalogue_path) | pages.catalogue_files(registry)
     files |= stub_files(registry, (outputs[name].stub for name in sorted(outputs)))
     return files | package.package_files(registry, digest)

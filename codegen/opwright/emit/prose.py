@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from opwright_runtime import dtypes
@@ -39,7 +39,7 @@ class Argument:
     keyword: bool = False
 
 
-def arguments(entry: Entry) -> list[Argument]:
+def arguments(entry: Entry, scope: Collection[str] = ()) -> list[Argument]:
     """An op's arguments in the order of its Python signature."""
     signature, docs = entry.signature, entry.argument_docs
     found = [
@@ -58,7 +58,7 @@ def arguments(entry: Entry) -> list[Argument]:
             each.name,
             each.type if isinstance(each.type, str) else f"{{{', '.join(map(repr, each.type))}}}",
             docs.get(each.name, ""),
-            None if each.required else literal(each.default, [entry.name]),
+            None if each.required else literal(each.default, scope),
             keyword=each.name not in signature.positional,
         )
         for each in signature.params
@@ -75,10 +75,12 @@ def _input_type(spec: Input) -> str:
     return f"{kind} of {' or '.join(dtypes.describe(spec.dtypes))}" if spec.dtypes else kind
 
 
-def parameter_list(entry: Entry, annotations: Mapping[str, str] | None = None) -> list[str]:
+def parameter_list(
+    entry: Entry, annotations: Mapping[str, str] | None = None, scope: Collection[str] = ()
+) -> list[str]:
     """The items between the brackets of the op's `def`."""
     items: list[str] = []
-    for each in arguments(entry):
+    for each in arguments(entry, scope):
         if each.keyword and not any(item.startswith("*") for item in items):
             items.append("*")
         item = "*" * each.star + each.name

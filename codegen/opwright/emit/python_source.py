@@ -134,7 +134,7 @@ def _text(node: Node, args: list[str], scope: Collection[str]) -> str:
         case "static", name:
             return f"_scalars.{OPERATIONS[name].__name__}({', '.join(args)})"
         case "call", op:
-            call = f"{_namespace(op)}.{op.name}({', '.join(_arguments(node, args))})"
+            call = f"{_namespace(op)}.{op.name}({', '.join(call_arguments(node, args))})"
             if not op.signature.inputs:
                 return f"_scalars.made({call})"
             return call if node.is_array else f"_scalars.item({call})"
@@ -145,7 +145,7 @@ def _namespace(op: Op) -> str:
     return "_ow" if op.is_standard else "_own"
 
 
-def _arguments(call: Node, texts: list[str]) -> Iterator[str]:
+def call_arguments(call: Node, texts: list[str]) -> Iterator[str]:
     signature = call.head.signature
     by_position = True
     for spec, node, text in zip(signature.inputs, call.args, texts, strict=False):

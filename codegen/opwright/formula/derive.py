@@ -13,11 +13,12 @@ class NotDerivable(Exception):
     """The gradient cannot be written as one graph. The tape finds it, or says why not."""
 
 
-def gradients(typer: Typer, call: Node) -> dict[str, Node]:
+def gradients(typer: Typer, call: Node, readable: bool = False) -> dict[str, Node]:
     """The gradient of each floating input of an elementwise call, as a typed graph.
 
     The outputs and their incoming gradients appear in it as inputs, under the names that `grad`
-    uses. A gradient has the shape of the outputs: broadcasting is not undone.
+    uses. A gradient has the shape of the outputs: broadcasting is not undone. A `readable` one is
+    the same mathematics, without the guards against overflow and 0 * inf.
     """
     op: Op = call.head
     further = list(gradient_inputs(call).values())
@@ -29,7 +30,7 @@ def gradients(typer: Typer, call: Node) -> dict[str, Node]:
         and getattr(op.entry.grads.get(spec.name), "kind", None) != "none"
     ]
     flowing = [each if each.dtype in dtypes.FLOATING else None for each in incoming]
-    found = _pull(typer, call, outputs, flowing, wanted)
+    found = _pull(typer, call, outputs, flowing, wanted, readable)
     return {
         op.signature.inputs[index].name: found.get(index) or _zero(typer, call.args[index])
         for index in wanted
@@ -46,6 +47,7 @@ def _pull(
     outputs: Sequence[Node],
     incoming: Sequence[Node | None],
     wanted: Sequence[int],
+    readable: bool,
 ) -> dict[int, Node]:
     """The gradients of some of a call's inputs, by position. One that is zero is left out."""
     op: Op = call.head
@@ -59,10 +61,15 @@ def _pull(
     for index in wanted:
         name = op.signature.inputs[index].name
         declared = op.entry.grads.get(name)
-        if parsed := op.gradient(name, dtype):
+        if readable and call.calls("divide") and index == 1:
+            scaled = typer.standard("multiply", filled[0], outputs[0])
+            found[index] = typer.standard(
+                "negative", typer.standard("divide", scaled, call.args[1])
+            )
+        elif parsed := op.gradient(name, dtype):
             (value,) = typer.apply(parsed, [parsed.root], names, dtype)
             value = typer.result(parsed, value, call.args[index].dtype or "")
-            found[index] = _gated(typer, value, [each for each in incoming if each])
+            found[index] = value if readable else _gated(typer, value, [e for e in incoming if e])
         elif declared is None and op.formula(dtype):
             marked[index] = make("mark", (op, index), [marked[index]], marked[index].dtype)
         elif declared is None or declared.kind != "zero":
@@ -70,7 +77,7 @@ def _pull(
     marks = {new: index for index, new in enumerate(marked) if new is not call.args[index]}
     if marks:
         values = typer.body(make("call", op, marked, call.dtype, call.typing))
-        totals = _sweep(typer, values, incoming, set(marks), set(marked))
+        totals = _sweep(typer, values, incoming, set(marks), set(marked), readable)
         found |= {index: totals[mark] for mark, index in marks.items() if mark in totals}
     return found
 
@@ -109,6 +116,7 @@ def _sweep(
     seeds: Sequence[Node | None],
     sources: set[Node],
     boundary: set[Node],
+    readable: bool,
 ) -> dict[Node, Node]:
     """The gradient that reaches each node between `roots` and `sources`."""
     order = list(walk(roots, lambda node: () if node in boundary else node.args))
@@ -142,6 +150,8 @@ def _sweep(
             incoming = [totals.get(each) for each in outputs]
             if any(incoming):
                 wanted = [index for index, each in enumerate(node.args) if each in active]
-                for index, gradient in _pull(typer, node, outputs, incoming, wanted).items():
+                for index, gradient in _pull(
+                    typer, node, outputs, incoming, wanted, readable
+                ).items():
                     add(node.args[index], gradient)
     return totals
