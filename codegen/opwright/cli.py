@@ -1,6 +1,7 @@
 """The `opwright` command. Its status is 0, 1 for a fault or a failed check, or 2 for misuse."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -33,6 +34,8 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument("--op", action="append", default=[], metavar="NAME", help=about)
         return sub
 
+    init = command("init", "start a project that `pip install DIR` builds")
+    init.add_argument("folder", type=Path, metavar="DIR", help="the project's folder")
     command("check", "report every fault in a catalogue, and write nothing", "file")
     generate = command("generate", "check, write what changed, and compile", "file", "output")
     generate.add_argument("--no-build", action="store_true", help="do not compile the C kernels")
@@ -40,18 +43,33 @@ def _parser() -> argparse.ArgumentParser:
         "--check", action="store_true", help="only report files that are out of date"
     )
     command("test", "generate, then run the generated tests", "file", "output", "ops")
+    explain = command("explain", "show an op's dtypes, formulas, gradients and C")
+    explain.add_argument("name", metavar="OP", help="an op of the catalogue, or a standard one")
+    explain.add_argument(
+        "file",
+        nargs="?",
+        default="ops.yaml" if Path("ops.yaml").is_file() else None,
+        type=Path,
+        metavar="FILE",
+        help="the catalogue (default: ops.yaml, if there is one)",
+    )
+    command("schema", "print the JSON Schema of the catalogue format")
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        if "file" in arguments and not arguments.file.is_file():
+        if getattr(arguments, "file", None) and not arguments.file.is_file():
             hint = "name a catalogue, or start one with `opwright init DIR`"
             raise UsageError(f"there is no file {arguments.file}: {hint}")
         if "output" in arguments and arguments.output is None:
             arguments.output = arguments.file.parent / "generated"
         status: int = import_module(f"{__package__}.commands.{arguments.command}").run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except CatalogueError as error:
         print(error, file=sys.stderr)
         return 1
