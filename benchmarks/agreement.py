@@ -6,6 +6,8 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from .cases import FLOATS
+
 _POINTS = 48
 
 # Loose enough for a textbook formula in a peer, and far too tight for a different function.
@@ -37,15 +39,13 @@ def disagreement(
         if a["shape"] != b["shape"]:
             return f"shape {a['shape']} against {b['shape']}"
         dtype = np.dtype(a["dtype"])
-        inexact = dtype.kind in "fc"
-        # Numba hands back a scalar as a Python float, and integer results differ in width.
-        if dtype.kind != np.dtype(b["dtype"]).kind or (
-            inexact and a["shape"] and a["dtype"] != b["dtype"]
-        ):
+        # In other dtypes the peers' rules differ, and Numba gives a scalar as a Python float.
+        same_work = dtype.name not in FLOATS or not a["shape"] or a["dtype"] == b["dtype"]
+        if not same_work or len(a["values"]) != len(b["values"]):
             return f"{a['dtype']} against {b['dtype']}"
         x, y = np.array(a["values"]), np.array(b["values"])
         close = x == y
-        if inexact:
+        if dtype.kind in "fc":
             limits = np.finfo(precision or dtype)
             tolerance = min(_TOLERANCES[limits.dtype.name] * slack, 0.05)
             # Next to a root, the error is that of the values around it.

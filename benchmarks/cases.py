@@ -73,7 +73,7 @@ class Case:
     steps: int = 1  # times are reported for one of these
     slack: float = 1  # widens the agreement that is asked for, where the order of a sum matters
     precision: str | None = None  # the dtype whose agreement is asked for, if not the result's
-    specified: bool = True  # False where the values of the result are arbitrary
+    unchecked: str | None = None  # why the results cannot be expected to agree
     streams: bool = True  # whether it must read all its inputs and write all its result
     ordinary: str | None = None  # the key of the same case on ordinary values
 

@@ -108,6 +108,8 @@ def _left_out(results: Results, cases: Sequence[Case]) -> Iterator[str]:
     reasons: dict[tuple[str, str], list[Case]] = defaultdict(list)
     for case in cases:
         runs = results.of(case)
+        if case.unchecked:
+            reasons["results", f"not compared, since {case.unchecked}, in"].append(case)
         for name in (*(each for each in OURS if each in case.runners), *PEERS):
             if name not in case.runners:
                 reasons[name, "left out of"].append(case)

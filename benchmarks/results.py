@@ -114,7 +114,7 @@ def problems(results: Results, cases: Iterable[Case]) -> Iterator[str]:
             if "failed" in run:
                 yield f"{case.key}: {name} failed: {run['failed']}"
         samples = {name: run["samples"] for name, run in runs.items() if "samples" in run}
-        for name in list(samples)[1:] if case.specified else ():
+        for name in () if case.unchecked else list(samples)[1:]:
             first = next(iter(samples))
             if how := disagreement(samples[first], samples[name], case.slack, case.precision):
                 yield f"{case.key}: {first} disagrees with {name}: {how}"

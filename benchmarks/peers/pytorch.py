@@ -19,6 +19,7 @@ class Eager(Runner):
         {
             "var(x, axis=None, correction=0)": "torch.var(x, axis, correction=correction)",
             "std(x, axis=None, correction=0)": "torch.std(x, axis, correction=correction)",
+            "imag(x)": "torch.imag(x) if x.is_complex() else torch.zeros_like(x)",
             "sort(x, axis)": "torch.sort(x, axis).values",
             "flip(x, axis)": "torch.flip(x, (axis,))",
             "vector_norm(x, axis, ord=2)": "torch.linalg.vector_norm(x, ord, axis)",

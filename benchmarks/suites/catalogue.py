@@ -89,10 +89,9 @@ def _from_example(op: Op) -> Case:
             arguments.append(text if by_position else f"{param.name}={text}")
     code = f"{op.name}({', '.join(arguments)})"
     dtype = next((each.dtype for each in inputs.values()), "float64")
-    specified = op.signature.effect != "random" and example.out is not None
-    return Case(
-        "catalogue", op.name, dtype, "10", code, inputs, _AGAINST_NUMPY, specified=specified
-    )
+    arbitrary = op.signature.effect == "random" or example.out is None
+    reason = "the values are arbitrary" if arbitrary else None
+    return Case("catalogue", op.name, dtype, "10", code, inputs, _AGAINST_NUMPY, unchecked=reason)
 
 
 def cases(size: str) -> Iterator[Case]:

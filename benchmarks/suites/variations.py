@@ -23,6 +23,7 @@ _SPANS = {
     "swiglu": FORMULAS["swiglu"],
 }
 _LARGE_ARGUMENTS = {"up to 200": 200.0, "up to 1e5": 1e5, "up to 1e15": 1e15}
+_KNOWN = {"gelu, half -inf": "the formula in NumPy gives NaN, and the limit is 0"}
 
 
 def _pairs(dtype: str, size: str) -> Iterator[tuple[str, Operand, Operand]]:
@@ -87,7 +88,8 @@ def _awkward(ordinary: Case, large: bool) -> Iterator[Case]:
     key = replace(ordinary, name=f"{ordinary.name}, ordinary").key
     for label, each in changed.items():
         inputs = {**ordinary.inputs, first: each}
-        yield replace(ordinary, name=f"{ordinary.name}, {label}", inputs=inputs, ordinary=key)
+        name = f"{ordinary.name}, {label}"
+        yield replace(ordinary, name=name, inputs=inputs, ordinary=key, unchecked=_KNOWN.get(name))
 
 
 def values(size: str) -> Iterator[Case]:
