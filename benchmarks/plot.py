@@ -31,7 +31,7 @@ def draw(found: Sequence[Comparison], path: Path) -> None:
     axes.scatter(means, range(len(groups)), 420, "black", marker="|", label="geometric mean")
     axes.axvline(1, color="grey", linewidth=1, zorder=0)
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_major_formatter("{x:.3g}")
     axes.set_xlabel("The fastest peer's time over Opwright's (above 1, Opwright is faster)")
     axes.set_yticks(range(len(groups)), list(groups))
     axes.set_ylim(len(groups) - 0.5, -0.5)

@@ -35,9 +35,13 @@ def _time(seconds: float | None) -> str:
 _UNITS = ((1, "s"), (1e3, "ms"), (1e6, "µs"), (1e9, "ns"))
 
 
+def _ratio(ratio: float) -> str:
+    return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
+
+
 def _mean(ratios: Iterable[float | None]) -> str:
     known = [each for each in ratios if each is not None]
-    return f"{geometric_mean(known):.2f}" if known else ""
+    return _ratio(geometric_mean(known)) if known else ""
 
 
 def grouped(
@@ -68,7 +72,7 @@ def summary(found: Sequence[Comparison]) -> str:
             _mean(each.ratio for each in group),
             *(_mean(e.ratio for e in group if e.case.size == size) for size in SIZES),
             *(_mean(e.ratio for e in group if e.case.dtype == dtype) for dtype in FLOATS),
-            f"{min(each.ratio for each in group):.2f}",
+            _ratio(min(each.ratio for each in group)),
             str(sum(each.ratio < 0.9 for each in group)),
             _mean(each.numpy_ratio for each in group),
             _mean(each.numpy_ratio for each in group if each.case.size == "10"),
@@ -86,7 +90,7 @@ def _row(each: Comparison, every_peer: bool) -> list[str]:
         ", ".join(filter(None, [case.name, each.interface.partition("-")[2]])),
         case.dtype,
         case.size,
-        f"{each.ratio:.2f}" + " †" * each.stored,
+        _ratio(each.ratio) + " †" * each.stored,
         _time(each.seconds),
         f"{each.fastest} {_time(each.peers[each.fastest])}",
         _mean([each.numpy_ratio]),

@@ -1,5 +1,6 @@
 """From an expression to the time that one evaluation takes, and the machine's memory bandwidth."""
 
+import math
 import threading
 import time
 from timeit import Timer
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 
 _ROUND = 0.003  # seconds
-_ROUNDS = 7
+# Batches by the time of a call. With the two calls before them, the slowest are made three times.
+_ROUNDS = ((_ROUND, 8), (0.02, 4), (0.15, 3), (math.inf, 1))
 
 
 def best_time(expression: str, scope: dict[str, Any]) -> float:
@@ -17,15 +19,12 @@ def best_time(expression: str, scope: dict[str, Any]) -> float:
     The caller has made one call already. A batch is compiled as one loop around the expression.
     """
     timer = Timer(expression, globals=scope)
-    number = 1
-    while (elapsed := timer.timeit(number)) < _ROUND / 4:
-        number *= 4
-    if elapsed < _ROUND:
-        number = round(number * _ROUND / elapsed)
-        return min(timer.repeat(_ROUNDS, number)) / number
-    # Calls of 20 ms and more are made five times in all, and the slowest three times.
-    more = 1 if elapsed > 0.15 else 3 if elapsed > 0.02 else 4
-    return min(elapsed, *timer.repeat(more, number)) / number
+    best, done = timer.timeit(1), 0
+    while done < next(count for limit, count in _ROUNDS if best < limit):
+        # Sized afresh each time, so that one stalled call does not shorten every batch.
+        number = max(1, round(_ROUND / best))
+        best, done = min(best, timer.timeit(number) / number), done + 1
+    return best
 
 
 def bandwidth(working_set: int, threads: int) -> float:

@@ -25,6 +25,7 @@ class Runner:
     modules: Sequence[Any] = ()  # where functions are looked for, in order
     renamed: Mapping[str, Any] = {}  # functions that go by another name there
     spelled: Mapping[str, str] = {}  # definitions that come before the library's
+    library: tuple[str, Any] | None = None  # the module that those use, by its name there
 
     def __init__(self) -> None:
         self._array = lru_cache(12)(lambda operand: self.convert(operand.draw()))
@@ -55,6 +56,7 @@ class Runner:
         """The names that the case's code uses, and the code itself as `f`."""
         main = programs.define(f"f({', '.join(case.arguments)})", case.code)
         source, scope = programs.link(main, self.find, self.definitions())
+        scope.update([self.library] if self.library else [])
         return programs.execute(source, {**DTYPES, **scope})
 
     def prepare(self, case: Case) -> Call:

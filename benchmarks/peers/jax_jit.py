@@ -16,6 +16,7 @@ special = import_module("jax.scipy.special")
 class Jit(Runner):
     version = f"JAX {jax.__version__}"
     modules = (jax.numpy, jax.nn, special, jax.numpy.linalg)
+    library = ("jax", jax)
     spelled = definitions(
         {
             "gelu(x)": "jax.nn.gelu(x, approximate=False)",
@@ -34,9 +35,7 @@ class Jit(Runner):
         return jax.numpy.array(array).block_until_ready()
 
     def prepare(self, case: Case) -> Call:
-        scope = self.program(case)
-        scope["jax"] = jax
-        function, result = scope["f"], applied(case)
+        function, result = self.program(case)["f"], applied(case)
         if case.mode == "gradient":
             function = jax.value_and_grad(function, tuple(range(len(case.arguments))))
         names = {"f": jax.jit(function), **self.arrays(case)}

@@ -14,9 +14,13 @@ special = import_module("scipy.special")
 class NumPy(Runner):
     version = f"NumPy {np.__version__}, SciPy {import_module('scipy').__version__}"
     modules = (np, special, np.linalg)
+    library = ("np", np)
     spelled = definitions(
         {
             "setitem(x, key, value)": "x[key] = value\nx",
+            "eye(n_rows, n_cols=None, k=0)": "np.eye(n_rows, n_cols, k)",
+            "uniform(shape, seed)": "np.random.default_rng(seed).uniform(size=shape)",
+            "scatter_add(x, indices, values)": "y = x.copy()\nnp.add.at(y, indices, values)\ny",
             "fill(x, value)": "x.fill(value)\nx",
         }
     )

@@ -15,6 +15,7 @@ torch = import_module("torch")
 class Eager(Runner):
     version = f"PyTorch {torch.__version__}"
     modules = (torch, torch.special, torch.nn.functional)
+    library = ("torch", torch)
     spelled = definitions(
         {
             "var(x, axis=None, correction=0)": "torch.var(x, axis, correction=correction)",
@@ -49,11 +50,6 @@ class Eager(Runner):
 
     def leaf(self, array: Any) -> Any:
         return array.detach().requires_grad_()
-
-    def program(self, case: Case) -> dict[str, Any]:
-        scope = super().program(case)
-        scope["torch"] = torch
-        return scope
 
 
 class Compiled(Eager):

@@ -76,21 +76,23 @@ def _from_example(op: Op) -> Case:
         inputs[name] = Operand(array.shape, array.dtype.name, elements=elements)
         return name
 
-    arguments = []
+    arguments, keywords = [], []
     for spec, value in zip(op.signature.inputs, example.args, strict=False):
         text = ", ".join(map(operand, value)) if spec.variadic else operand(value)
-        text = f"[{text}]" if spec.variadic == "list" else text
-        arguments.append(f"{spec.name}={text}" if spec.keyword else text)
-    for param in op.signature.params:
-        if param.name in example.params:
-            value = example.params[param.name]
-            text = value if param.type == "dtype" else repr(value)
-            by_position = param.required and param.name in op.signature.positional
-            arguments.append(text if by_position else f"{param.name}={text}")
-    code = f"{op.name}({', '.join(arguments)})"
+        if spec.keyword:
+            keywords.append(f"{spec.name}={text}")
+        else:
+            arguments.append(f"[{text}]" if spec.variadic == "list" else text)
+    for param in (each for each in op.signature.params if each.name in example.params):
+        value = example.params[param.name]
+        text = value if param.type == "dtype" else repr(value)
+        if param.required and param.name in op.signature.positional:
+            arguments.append(text)
+        else:
+            keywords.append(f"{param.name}={text}")
+    code = f"{op.name}({', '.join(arguments + keywords)})"
     dtype = next((each.dtype for each in inputs.values()), "float64")
-    arbitrary = op.signature.effect == "random" or example.out is None
-    reason = "the values are arbitrary" if arbitrary else None
+    reason = "the values are arbitrary" if op.signature.effect == "random" else None
     return Case("catalogue", op.name, dtype, "10", code, inputs, _AGAINST_NUMPY, unchecked=reason)
 
 
