@@ -43,6 +43,13 @@ def kind_of(cls: type) -> Kind | None:
     return kind
 
 
+@cache
+def default_kind() -> Kind:
+    """What an op that has no inputs makes: a Tensor."""
+    kind: Kind = import_module(f"{__package__}.autograd.tensor").Tensor.opwright_kind
+    return kind
+
+
 def _refuse_masked(op: Op, *_: Any) -> None:
     raise TypeError(f"{op.name}: a masked array would lose its mask; pass .filled() instead")
 

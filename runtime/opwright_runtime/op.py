@@ -15,7 +15,7 @@ from . import _core
 from .bodies import finished, promoted
 from .broadcasting import broadcast_shapes
 from .definition import Definition
-from .dispatch import find_kind
+from .dispatch import default_kind, find_kind
 from .dtypes import DEFAULTS, DTYPES, NAMES, pick
 from .folds import run_fold
 from .inference import REFUSALS, Spec, refusal, result_shapes
@@ -56,6 +56,8 @@ class Op:
         """Every call that the fast entry does not finish."""
         params = self.convert(params)
         kind = find_kind(self.name, self._arrays(inputs, params, out))
+        if kind is None and not inputs:
+            kind = default_kind()
         if kind:
             return kind.apply(self, inputs, params, out)
         return self.result(self.compute(operands(self.signature, inputs), params, out))

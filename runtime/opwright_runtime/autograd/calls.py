@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._core import TensorBase
-from ..broadcasting import broadcast_shapes, common_shape
+from ..broadcasting import broadcast_shapes
 from ..dtypes import pick
 from ..operands import members, operand, targets
 from .arrays import cast, flatten, promoted, regroup, typing_of
@@ -114,9 +114,10 @@ def _through_formula(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> li
     typing = typing_of(op.signature, inputs, params)
     formula = pick(op.definition.formula, typing.dtype)
     assert formula is not None
-    if op.signature.broadcast != "none":
-        common_shape(op.signature, inputs)
-    arrays = promoted(ow, inputs, typing)
+    op.infer(inputs, params)  # refuses a bad call in the op's own name
+    arrays = promoted(ow, op.signature, typing, inputs)
+    if op.signature.effect == "view" and isinstance(inputs[0], TensorBase):
+        arrays[0] = cast(ow, inputs[0], typing.inputs[0] or typing.dtype)
     op.check_requires(typing.dtype, _arrays(arrays), params)
 
     results: list[Tensor] = []
@@ -126,7 +127,7 @@ def _through_formula(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> li
         result: Any = value if isinstance(value, TensorBase) else _core.borrow(value)
         shared = any(np.may_share_memory(result._data, each) for each in held)
         if op.signature.effect not in ("view", "inplace") and (shared or result._base is not None):
-            result = refresh(result)._snapshot()
+            result = ow.assign(result)
         results.append(result)
         held.append(result._data)
     return results
@@ -141,7 +142,7 @@ def _sheltered(
     def shelter(value: Any) -> Any:
         if not any(np.may_share_memory(data_of(value), each._data) for each in written):
             return value
-        return value._snapshot() if isinstance(value, TensorBase) else value.copy()
+        return op.kernels.namespaces[0].assign(value)
 
     return [
         regroup(map(shelter, flatten([value])), [value])[0] if spec.name in read else value
@@ -160,13 +161,13 @@ def _check_targets(op: Op, name: str, given: Sequence[Any], wanted: Sequence[str
 
 
 def _in_place(op: Op, inputs: Sequence[Any], params: Sequence[Any], wanted: Sequence[str]) -> Any:
-    target = inputs[0]
+    ow, target = op.kernels.namespaces[0], inputs[0]
     _check_targets(op, op.signature.inputs[0].name, [target], wanted)
     if not isinstance(target, TensorBase):
         return op.result(op.compute(_arrays(inputs), params))
     if wanted and is_transparent(op, wanted):
-        _through_formula(op, inputs, params)
-        return target
+        (value,) = _through_formula(op, [ow.assign(target), *inputs[1:]], params)
+        return ow.assign(value, out=target)
     saved, kept = _sheltered(op, inputs, wanted, [target]), _kept(params) if wanted else params
     op.compute(_arrays(inputs), params)
     target._note_change()

@@ -11,7 +11,7 @@ from .. import _core
 from ..dtypes import DTYPES, NAMES
 from ..params import Param
 from .tensor import Tensor, check_device
-from .views import refresh, tracks
+from .views import refresh
 
 _DTYPE = Param("dtype", "dtype")
 
@@ -41,7 +41,7 @@ def asarray(
             raise ValueError(f"asarray: {obj.dtype} cannot become {chosen} without a copy")
         tensor = ow.astype(obj, chosen)
     elif copy:
-        tensor = (obj if tracks(obj) else obj.detach())._snapshot()
+        tensor = ow.assign(obj)
     else:
         tensor = obj.detach() if requires_grad and not refresh(obj)._node else obj
     if requires_grad:

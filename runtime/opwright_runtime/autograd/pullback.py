@@ -141,7 +141,7 @@ def evaluate(call: Call, names: Sequence[str]) -> list[Any]:
     for group in (call.outputs, call.douts):
         widened = [cast(ow, each, working(dtype_of(each))) for each in group]
         flowing += [tuple(widened)] if op.signature.outputs[0].variadic else widened
-    arguments = (*promoted(ow, call.inputs, typing), *call.params, *flowing)
+    arguments = (*promoted(ow, op.signature, typing, call.inputs), *call.params, *flowing)
     gradients = []
     for name in names:
         body = pick(gradient_of(op, name).bodies, typing.dtype)
@@ -168,7 +168,8 @@ def _derived(call: Call, names: Sequence[str]) -> dict[str, Any]:
     """Runs the formula again, and goes back through its calls."""
     op = call.op
     ow = op.kernels.namespaces[0]
-    replay = Replay(op, call.typing, promoted(ow, call.inputs, call.typing), call.params, names)
+    inputs = promoted(ow, op.signature, call.typing, call.inputs)
+    replay = Replay(op, call.typing, inputs, call.params, names)
     sums: dict[Any, Any] = {}
 
     def add(value: Any, gradient: Any) -> None:
@@ -183,8 +184,8 @@ def _derived(call: Call, names: Sequence[str]) -> dict[str, Any]:
         douts = [sums.pop(each, None) if replay.follows(each) else None for each in step.outputs]
         if any(each is not None for each in douts):
             wanted = [any(map(replay.follows, flatten([each]))) for each in step.inputs]
-            inputs, outputs = replay.plain(step.inputs), replay.plain(step.outputs)
-            gradients = pullback(step.op, inputs, step.params, outputs, douts, wanted)
+            given, outputs = replay.plain(step.inputs), replay.plain(step.outputs)
+            gradients = pullback(step.op, given, step.params, outputs, douts, wanted)
             for value, gradient in zip(step.inputs, gradients, strict=True):
                 if gradient is not None:
                     for pair in zip(flatten([value]), flatten([gradient]), strict=True):

@@ -221,7 +221,7 @@ class Tensor(_core.TensorBase, Operators):
             raise TypeError(
                 "a pickle or a copy would lose this Tensor's history: detach() it first"
             )
-        grad = None if self.grad is None else self.grad._snapshot()
+        grad = None if self.grad is None else ow.assign(self.grad)
         return _rebuild, (self._data.copy(order="K"), self.requires_grad, grad)
 
     def __repr__(self) -> str:

@@ -58,7 +58,7 @@ class Trace:
             seeds = seeds if graph else [data_of(each) for each in seeds]
         gradients = _core.sweep(roots, seeds, self.targets, ow.add, graph)
         if graph:  # these may still be views of each other, or of what the graph has saved
-            return [self.deliver(refresh(asarray(each))._snapshot(), True) for each in gradients]
+            return [self.deliver(asarray(each, copy=True), True) for each in gradients]
         return [_core.wrap(each) for each in gradients] if self.tensors else gradients
 
     def deliver(self, tensor: Tensor, recorded: bool) -> Any:

@@ -65,7 +65,7 @@ def rewrite_history(target: TensorBase, value: TensorBase | None) -> None:
     """Records that the elements of `target` are now those of `value`; None for constants."""
     base = target._base
     if base is not None and (base._node or (value is not None and value._node)):
-        elements = ow.reshape(base, (-1,))._snapshot()
+        elements = ow.reshape(base, (-1,), copy=True)
         written = 0 if value is None else ow.reshape(value, (-1,))
         ow.setitem(elements, _positions(target._data, base._data), value=written)
         base._take_history(ow.reshape(elements, base._data.shape))

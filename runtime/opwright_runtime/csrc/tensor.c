@@ -67,16 +67,6 @@ static PyObject *detach(ow_tensor *tensor, PyObject *none OW_UNUSED)
     return (PyObject *)alias;
 }
 
-static PyObject *snapshot(ow_tensor *tensor, PyObject *none OW_UNUSED)
-{
-    ow_tensor *copy = ow_wrap(ow_copy_elements(tensor->data));
-    if (copy) {
-        copy->node = (ow_node *)Py_XNewRef(tensor->node);
-        copy->slot = tensor->slot;
-    }
-    return (PyObject *)copy;
-}
-
 static PyObject *take_history(ow_tensor *tensor, PyObject *other)
 {
     ow_tensor *from = other == Py_None ? NULL : as_tensor(other);
@@ -120,7 +110,6 @@ static PyObject *get_stale(ow_tensor *tensor, void *closure OW_UNUSED)
 static PyMethodDef methods[] = {
     {"detach", (PyCFunction)detach, METH_NOARGS,
      "A Tensor of the same memory, through which no gradient flows."},
-    {"_snapshot", (PyCFunction)snapshot, METH_NOARGS, NULL},
     {"_take_history", (PyCFunction)take_history, METH_O, NULL},
     {"_become_leaf", (PyCFunction)become_leaf, METH_NOARGS, NULL},
     {"_become_view", (PyCFunction)become_view, METH_O, NULL},
