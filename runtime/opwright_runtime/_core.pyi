@@ -187,4 +187,7 @@ def sweep(
     """
 
 def leads_outside(roots: list[Tensor], first: Any, /) -> bool:
-    """Whether any root depends on a leaf, or on a node older than `first`."""
+    """Whether a function's results depend on a leaf, or on an enclosing function's arguments.
+
+    The function has returned, and `first` is the node of its first watched argument.
+    """

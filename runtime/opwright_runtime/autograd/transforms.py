@@ -104,7 +104,7 @@ def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any,
         return tuple(run.pull([given.get(index) for index in range(len(results))]))
 
     points = [each.detach() if type(each) is Tensor else each for each in points]
-    transposed = _Linearised("jvp", pullback, points, {}, range(len(points)), within=run)
+    transposed = _Linearised("jvp", pullback, points, {}, range(len(points)))
     for index, tangent in zip(run.floating, transposed.pull(tangents), strict=True):
         results[index] = tangent
     return run.packed(run.values), run.packed(results)
@@ -193,9 +193,7 @@ class _Linearised:
         args: Sequence[Any],
         kwargs: dict[str, Any],
         positions: Sequence[int],
-        within: "_Linearised | None" = None,
     ) -> None:
-        """`within` is the run whose pullback `f` is: depending on that is not being nested."""
         if not positions:
             raise TypeError(f"{name}: there is no argument to differentiate")
         self._name = name
@@ -211,8 +209,6 @@ class _Linearised:
             self.values, self._pullback = foreign(results, *(args[each] for each in positions))
         else:
             self._trace = trace = Trace(name, f, args, kwargs, positions)
-            if within and within._trace:
-                trace.nested, trace.tensors = within._trace.nested, within._trace.tensors
             self.result_type = trace.result_type
             self.values = [trace.deliver(each, trace.nested) for each in trace.outputs]
             # The caller may write in place to a result, which would give that another history.

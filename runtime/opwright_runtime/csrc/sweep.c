@@ -31,12 +31,12 @@ static ow_node *node_of(PyObject *root)
 }
 
 /* Puts each node that was born from `since` on, and that no earlier call has listed, in front of
- * `list`, before those that it depends on. Sets `*outside` if it meets a leaf or an older node. */
+ * `list`, before those that it depends on. Sets `*outside` if they lead on to something live. */
 static ow_node *list_nodes(ow_node *root, uint64_t since, ow_node *list, bool *outside)
 {
     for (ow_node *stack = NULL, *node = root;;) {
         if (node && node->walk != walks) {
-            *outside |= node->leaf || node->birth < since;
+            *outside |= node->leaf || (node->birth < since && !node->settled);
             if (node->birth >= since) {
                 node->walk = walks;
                 node->position = UNNEEDED;
@@ -284,7 +284,9 @@ static PyObject *leads_outside(PyObject *module OW_UNUSED, PyObject *const *args
     if (count != 2 || !PyList_CheckExact(args[0]) || !Py_IS_TYPE(args[1], &ow_node_type))
         return PyErr_Format(PyExc_TypeError, "leads_outside takes a list and a node");
     bool outside = false;
-    list_all(args[0], ((ow_node *)args[1])->birth, &outside);
+    ow_node *node = list_all(args[0], ((ow_node *)args[1])->birth, &outside);
+    for (; node && !outside; node = node->next)
+        node->settled = true;
     return PyBool_FromLong(outside);
 }
 
@@ -292,6 +294,6 @@ PyMethodDef ow_sweep_functions[] = {
     {"sweep", (PyCFunction)(void (*)(void))sweep_back, METH_FASTCALL,
      "Sends gradients from some Tensors back to the targets, or to the leaves."},
     {"leads_outside", (PyCFunction)(void (*)(void))leads_outside, METH_FASTCALL,
-     "Whether any of some Tensors depends on a leaf, or on a node older than the one given."},
+     "Whether a function's results depend on a leaf, or on an enclosing function's arguments."},
     {0},
 };

@@ -57,6 +57,7 @@ struct ow_node {
     uint64_t birth;
     int inputs;
     bool leaf;
+    bool settled; /* it depends only on the arguments of functions that have returned */
     /* For walks that run no Python code, and so cannot meet each other. */
     uint64_t walk;
     int cursor;
