@@ -2158,7 +2158,8 @@ ops:
     dtypes: all
     promote: accumulate
     reduce: {op: add, identity: 0}
-    grad: none
+    grad:
+      x: dout
     examples:
       - {args: [[[1, 2], [3, 4]]], out: 10}
       - {args: [[[1, 2], [3, 4]]], params: {axis: 0}, out: [4, 6]}

@@ -22,7 +22,12 @@ CASES = {
         [[0, 0, 1], [0, 1, 0]],
     ),
     "a special case of the value": ("xlogy", [[0, 2], [5, 4]], {}, [[log(5), log(4)], [0, 0.5]]),
-    "equal magnitudes": ("hypot", [[2, -3], [2, 3]], {}, [[HALF_ROOT, -HALF_ROOT], [HALF_ROOT] * 2]),
+    "equal magnitudes": (
+        "hypot",
+        [[2, -3], [2, 3]],
+        {},
+        [[HALF_ROOT, -HALF_ROOT], [HALF_ROOT] * 2],
+    ),
     "both sides broadcast": ("multiply", [[[1], [2]], [3, 4, 5]], {}, [[[12], [12]], [3, 3, 3]]),
     "a tie of two": ("maximum", [[2, 0, 5], [2, 1, 3]], {}, [[0.5, 0, 1], [0.5, 1, 0]]),
     "on the bounds": ("clip", [[-2, -1, 0.5, 3, 4]], {"min": -1.0, "max": 3.0}, [[0, 1, 1, 1, 0]]),
@@ -77,6 +82,8 @@ def test_the_second_derivative_of_silu_survives_in_both_tails(ops):
     np.testing.assert_allclose(ow.hessian(lambda x: ops.sum(ops.silu(x)))(x), expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize(("name", "x", "slope"), [("asinh", 1e20, 1e-20), ("tanh", 10, 4 * exp(-20))])
+@pytest.mark.parametrize(
+    ("name", "x", "slope"), [("asinh", 1e20, 1e-20), ("tanh", 10, 4 * exp(-20))]
+)
 def test_a_small_float32_gradient_is_not_lost(ops, name, x, slope):
     np.testing.assert_allclose(ow.grad(getattr(ops, name))(np.float32(x)), slope, rtol=1e-6)

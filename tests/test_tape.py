@@ -153,7 +153,7 @@ def test_a_chain_of_300_000_ops_goes_backward_and_is_freed():
 
 def test_memory_stays_flat_in_a_training_loop_without_the_cycle_collector(ops):
     x = np.random.default_rng(0).normal(size=(64, 8))
-    w, history = leaf(np.zeros((8, 1))), []
+    w = leaf(np.zeros((8, 1)))
 
     def step():
         nonlocal w
@@ -168,21 +168,24 @@ def test_memory_stays_flat_in_a_training_loop_without_the_cycle_collector(ops):
         ow.grad(ow.grad(ops.sigmoid))(0.5)
         return loss.detach()
 
+    step()  # imports the ops
     gc.collect()
     gc.disable()
-    tracemalloc.start()
     try:
-        history.append(step())
-        for _ in range(100):
+        first = step()
+        for _ in range(500):  # until the interpreter's free lists are full
             step()
+        tracemalloc.start()
+        step()
         before = tracemalloc.get_traced_memory()[0]
         for _ in range(200):
             last = step()
         grown = tracemalloc.get_traced_memory()[0] - before
+        assert gc.collect() == 0
     finally:
         tracemalloc.stop()
         gc.enable()
-    assert last.item() < history[0].item() / 10
+    assert last.item() < first.item() / 10
     assert grown < 200 * 100  # less than one small object for each step
 
 

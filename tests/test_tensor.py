@@ -213,7 +213,9 @@ def test_dlpack_shares_memory_where_no_gradient_is_lost():
         np.from_dlpack(leaf())
 
 
-@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda t: pickle.loads(pickle.dumps(t))])
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda t: pickle.loads(pickle.dumps(t))]
+)
 def test_a_leaf_is_pickled_and_copied_with_its_gradient(clone):
     t = leaf(dtype=ow.float32)
     ow.sum(t * t).backward()

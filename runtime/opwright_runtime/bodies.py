@@ -16,8 +16,6 @@ def promoted(signature: Signature, typing: Typing, inputs: Sequence[Any], widen:
     shared = signature.effect == "view" or (signature.effect == "inplace" and not widen)
 
     def cast(value: Any, dtype: str | None, keeps_memory: bool) -> Any:
-        if type(value) is tuple:
-            return tuple(cast(each, dtype, keeps_memory) for each in value)
         if dtype is None:
             return value
         if signature.promote == "none":
@@ -28,8 +26,13 @@ def promoted(signature: Signature, typing: Typing, inputs: Sequence[Any], widen:
         array = np.asarray(value, DTYPES[dtype])
         return array.astype(working(dtype), copy=False) if widen else array
 
-    pairs = enumerate(zip(inputs, typing.inputs, strict=True))
-    return [cast(value, dtype, shared and index == 0) for index, (value, dtype) in pairs]
+    # If `cast` called itself, each call would leave a cycle for the collector.
+    return [
+        tuple(cast(each, dtype, shared and index == 0) for each in value)
+        if type(value) is tuple
+        else cast(value, dtype, shared and index == 0)
+        for index, (value, dtype) in enumerate(zip(inputs, typing.inputs, strict=True))
+    ]
 
 
 def finished(

@@ -90,7 +90,7 @@ def scalar_type(root: Node, known: dict[Node, type | None]) -> type | None:
     if root not in known:
         for node in walk([root], lambda node: () if node in known or node.is_array else node.args):
             if node not in known:
-                known[node] = _step_type(node, [known[each] for each in node.args])
+                known[node] = _step_type(node, [known.get(each) for each in node.args])
     return known[root]
 
 

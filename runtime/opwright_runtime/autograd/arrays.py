@@ -44,7 +44,9 @@ def cast(ow: Any, array: Any, dtype: str) -> Any:
 def promoted(ow: Any, signature: Signature, typing: Typing, inputs: Sequence[Any]) -> list[Any]:
     """The inputs as a formula takes them: promoted, and then in the dtype that its steps run in."""
     if signature.promote == "none":
-        return regroup([np.asarray(e) if type(e) in DEFAULTS else e for e in flatten(inputs)], inputs)
+        return regroup(
+            [np.asarray(e) if type(e) in DEFAULTS else e for e in flatten(inputs)], inputs
+        )
     flat = [
         each if dtype is None else cast(ow, cast(ow, each, dtype), working(dtype))
         for value, dtype in zip(inputs, typing.inputs, strict=True)
