@@ -9,9 +9,10 @@ MP_CONSTANTS = _names("pi e euler ln2 ln10 phi catalan apery glaisher khinchin d
 
 TESTS = _names("isnan isinf isfinite isint")
 ROUNDING = _names("floor ceil nint")
+JUMPING = ROUNDING | _names("frac fmod")
 ROOTS = _names("sqrt cbrt root")
 # They do not round.
-EXACT = ROUNDING | _names("fabs sign re im conj frac fmod ldexp mpf mpc")
+EXACT = JUMPING | _names("fabs sign re im conj ldexp mpf mpc")
 # Real whatever their argument is, and complex whatever it is.
 REAL = _names("fabs re im arg")
 COMPLEX = _names("j mpc expj expjpi hankel1 hankel2")

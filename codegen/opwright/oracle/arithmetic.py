@@ -121,9 +121,18 @@ def _class_of(value: Value, exponent: bool = False) -> float:
 
 
 def _add(left: Value, right: Value) -> Value:
-    swamped = abs(magnitude(left) - magnitude(right)) > mp.prec - 40
+    span = max(magnitude(left), magnitude(right)) - min(left._mpf_[2], right._mpf_[2])
     total = left + right
-    return exact_or_blurred(total, (left, right), not swamped) if total else 0.0
+    return exact_or_blurred(total, (left, right), span < mp.prec) if total else 0.0
+
+
+def _multiply(left: Value, right: Value) -> Value:
+    return exact_or_blurred(left * right, (left, right), left._mpf_[3] + right._mpf_[3] <= mp.prec)
+
+
+def _divide(left: Value, right: Value) -> Value:
+    quotient = left / right
+    return exact_or_blurred(quotient, (left, right), mp.fmul(quotient, right, exact=True) == left)
 
 
 def _divmod(left: Value, right: Value) -> tuple[Value, Value]:
@@ -160,8 +169,8 @@ def _power(base: Value, exponent: Value) -> Value:
 _ORDINARY: Mapping[str, Callable[[Value, Value], Value]] = {
     "add": _add,
     "subtract": lambda left, right: _add(left, _negated(right)),
-    "multiply": lambda left, right: exact_or_blurred(left * right, (left, right), True),
-    "divide": lambda left, right: exact_or_blurred(left / right, (left, right), True),
+    "multiply": _multiply,
+    "divide": _divide,
     "floor_divide": lambda left, right: _divmod(left, right)[0],
     "remainder": lambda left, right: _divmod(left, right)[1],
     "pow": _power,

@@ -100,21 +100,23 @@ def slopes(program: Program, point: Point, direction: Point, dtype: str) -> list
     The two halves are equal where the outputs are differentiable.
     """
 
+    # The step is small beside each coordinate that moves, and never above 1. It could still be a
+    # whole number of periods, so where those are, or it starts at zero, it is small beside all.
+    sizes = [int(magnitude(point[name])) for name in direction if point[name]]
+    others = [int(magnitude(v)) for v in point.values() if type(v) is float and v and is_finite(v)]
+    scale = min([0, *(sizes if sizes and not program.has_jumps else others)])
+
     def attempt() -> list[Value]:
         blurs.count = 2  # a difference quotient is never exact
-        sizes = [magnitude(point[name]) for name in direction if point[name]]
-        # Never above 1, or it could be a whole number of periods.
-        step = mp.ldexp(1, int(min([0, *sizes])) - mp.prec * 9 // 20)
-        centre = run(program, point)
+        step = mp.ldexp(1, scale - mp.prec * 9 // 20)
         found = []
-        for signed in (step, -step):
-            moved = {
-                name: mp.fadd(point[name], signed * rate, exact=True)
-                for name, rate in direction.items()
-            }
-            for here, there in zip(centre, run(program, {**point, **moved}), strict=True):
-                known = is_finite(here) and is_finite(there) and not is_complex(here)
-                found.append((mp.convert(there) - here) / signed if known else None)
+        with mp.extraprec(max(sizes, default=scale) - scale):
+            centre = run(program, point)
+            for signed in (step, -step):
+                moved = {name: signed * rate + point[name] for name, rate in direction.items()}
+                for here, there in zip(centre, run(program, {**point, **moved}), strict=True):
+                    known = is_finite(here) and is_finite(there) and not is_complex(here)
+                    found.append((mp.convert(there) - here) / signed if known else None)
         return found
 
     return _settle(attempt, dtype)

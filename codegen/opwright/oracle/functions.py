@@ -72,7 +72,8 @@ def call(name: str, args: Sequence[Value], real: bool) -> Value:
         return _zero(name, args)
     if name in kinds.EXACT or all(not each or not is_finite(each) for each in args):
         return exact_or_blurred(result, args, True)
-    return exact_or_blurred(result, args, name in kinds.ROOTS)
+    whole = name in kinds.ROOTS and all(each._mpf_[3] < mp.prec // 3 for each in parts(result))
+    return exact_or_blurred(result, args, whole)
 
 
 def _in_reach(name: str, args: Sequence[Value]) -> Value:

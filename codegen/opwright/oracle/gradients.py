@@ -13,9 +13,9 @@ from ..diagnostics import CatalogueError, Diagnostic
 from ..formula.registry import Op
 from . import points
 from .estimate import Array, Columns, estimate
-from .exact import Point, derivative
+from .exact import Point
 from .truth import Truth, is_surrogate, reached
-from .values import Value, is_finite, mp, rounded
+from .values import Value, is_finite, rounded
 
 _ORDINARY_POINTS = 24
 _LANDMARKS = 12
@@ -143,28 +143,13 @@ def _examine(truth: Truth, point: Point, name: str, scale: float) -> Diagnostic 
             return False
         return bool(abs(slope - claim) <= tolerance * max(abs(slope), floor))
 
-    if matches(true) or not _is_differentiable(truth, point):
+    if matches(true) or not truth.is_differentiable(point):
         return None
     # A body that approximates its reference has a slope of its own, and seams between its pieces.
     may_differ = op.bound("value", dtype) or not op.reference(dtype)
     if may_differ and any(map(matches, truth.slopes(point, {name: 1}, literal=True))):
         return None
     return _fault(truth, point, name, claim, true)
-
-
-def _is_differentiable(truth: Truth, point: Point) -> bool:
-    """Partial derivatives can exist where the function has none, as sqrt(x * y) at the origin."""
-    names = list(truth.gradient_graphs)
-    marks = {0, *truth.landmarks}
-    values = [point[name] for name in names]
-    if len(names) == 1 or (len(set(values)) == len(values) and not marks & set(map(abs, values))):
-        return True
-    partials = [truth.derivative(point, name) for name in names]
-    rates = [1 + index / 8 for index in range(len(names))]
-    along = derivative(*truth.slopes(point, dict(zip(names, rates, strict=True))))
-    if along is None or any(each is None for each in partials):
-        return False
-    return bool(abs(along - mp.fdot(partials, rates)) <= 1e-12 * mp.fsum(map(abs, partials)))
 
 
 def _fault(truth: Truth, point: Point, name: str, claim: Value, true: Value) -> Diagnostic:

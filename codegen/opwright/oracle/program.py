@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 from ..formula import syntax
+from ..formula.mathematical import JUMPING
 from ..formula.nodes import Node, walk
 
 # The outputs of a call as other steps, or None to keep the call as one step.
@@ -21,9 +23,18 @@ class Program:
     steps: tuple[tuple[Node, tuple[int, ...]], ...]
     outputs: tuple[int, ...]
 
-    @property
+    @cached_property
     def has_opaque_calls(self) -> bool:
         return any(node.kind == "call" and not is_built_in(node) for node, _ in self.steps)
+
+    @cached_property
+    def has_jumps(self) -> bool:
+        return any(
+            node.calls("remainder")
+            or node.calls("floor_divide")
+            or (node.kind == "mp" and node.head in JUMPING)
+            for node, _ in self.steps
+        )
 
 
 def is_built_in(call: Node) -> bool:

@@ -222,6 +222,30 @@ class Truth:
             return None
         return derivative(*self.slopes(point, {name: 1}))
 
+    def is_differentiable(self, point: Point) -> bool:
+        """Partial derivatives can exist where the function has none, as sqrt(x * y) at the origin."""
+        names = list(self.gradient_graphs)
+        marks = {0, *self.landmarks}
+        values = [point[name] for name in names]
+        if len(names) == 1 or (
+            len(set(values)) == len(values) and not marks & set(map(abs, values))
+        ):
+            return True
+        partials = [self.derivative(point, name) for name in names]
+        rates = [1 + index / 8 for index in range(len(names))]
+        along = derivative(*self.slopes(point, dict(zip(names, rates, strict=True))))
+        if along is None or any(each is None for each in partials):
+            return False
+        return bool(abs(along - mp.fdot(partials, rates)) <= 1e-12 * mp.fsum(map(abs, partials)))
+
+    def _is_gross(self, point: Point, name: str, exact: Value) -> bool:
+        """Whether a gradient's formula is further from the derivative than short constants explain."""
+        claim = self.declared(point)[name]
+        if not is_finite(claim) or _is_near(claim, exact) or not self.is_differentiable(point):
+            return False
+        own = self.slopes(point, {name: 1}, literal=True)
+        return not any(slope is not None and _is_near(claim, slope) for slope in own)
+
     def expected_gradients(self, point: Point) -> dict[str, Expected]:
         found = {}
         carried: dict[str, Range] = {}
@@ -240,6 +264,9 @@ class Truth:
             else:
                 carried = carried or self._carried_gradients(point)
                 allowed = carried[name]
+                astray = exact is not None and not _lies_in(exact, allowed, dtypes.working(dtype))
+                if astray and self._is_gross(point, name, exact):
+                    allowed = ranges.within(exact, 1, 0, dtype)
             found[name] = Expected(
                 exact, ranges.either_zero(ranges.narrowed(allowed, dtype)), floor
             )
@@ -292,6 +319,10 @@ def _anchored(allowed: Range, own: Value, exact: Value, dtype: str) -> Range:
         low, high = (rounded(end + mp.fsub(new, old), dtype) for end in (each.low, each.high))
         moved.append(Interval(low, high, each.nan))
     return ranges.hull([tuple(moved), near])
+
+
+def _is_near(claim: Value, slope: Value) -> bool:
+    return bool(abs(slope - claim) <= abs(slope) / 1000)
 
 
 def _lies_in(value: Value, allowed: Range, dtype: str) -> bool:
