@@ -4,9 +4,10 @@ from functools import partial
 from math import exp, log, sqrt
 
 import numpy as np
-import opwright_ops as ow
 import pytest
 from numpy import inf
+
+import opwright_ops as ow
 
 HALF_ROOT = sqrt(0.5)
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-import opwright_ops as ow
 import pytest
 from numpy.testing import assert_allclose
 
+import opwright_ops as ow
 from opwright.catalogue.loader import read_catalogue
 
 torch = pytest.importorskip("torch")

@@ -3,9 +3,10 @@
 import operator
 
 import numpy as np
-import opwright_ops as ow
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
+import opwright_ops as ow
 
 
 @pytest.fixture(params=[ow, ow.reference], ids=["compiled", "reference"])

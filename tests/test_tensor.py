@@ -8,9 +8,10 @@ import subprocess
 import sys
 
 import numpy as np
-import opwright_ops as ow
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
+import opwright_ops as ow
 
 
 def leaf(values=(1.0, 2.0, 4.0), dtype=None):

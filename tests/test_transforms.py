@@ -1,12 +1,12 @@
 """grad, vjp, jvp, jacobian and hessian: their values, their nesting and the kinds they return."""
 
 import numpy as np
-import opwright_ops as ow
 import pytest
 from numpy import inf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opwright
+import opwright_ops as ow
 
 X = np.array([0.5, 1.0, 2.0])
 

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._core import TensorBase
 from ..broadcasting import broadcast_shapes
 from ..dtypes import pick
 from ..operands import members, operand, targets
 from .arrays import cast, flatten, promoted, regroup, typing_of
 from .pullback import gradient_of
-from .rules import Rule, data_of, followed, needs
+from .rules import Rule, data_of, followed, is_tensor, needs
 from .views import check_writable, link, refresh, rewrite_history, tracks
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ def recorder(function: Any) -> Callable[..., Rule | None] | None:
 
 def _operands(op: Op, inputs: Sequence[Any]) -> list[Any]:
     def one(value: Any, name: str) -> Any:
-        return refresh(value) if isinstance(value, TensorBase) else operand(value, op.name, name)
+        return refresh(value) if is_tensor(value) else operand(value, op.name, name)
 
     found: list[Any] = []
     for spec, value in zip(op.signature.inputs, inputs, strict=True):
@@ -70,7 +69,7 @@ def _arrays(inputs: Sequence[Any]) -> list[Any]:
 
 def _plain(op: Op, param: Any) -> Any:
     """A param with the ndarray of each Tensor in its place."""
-    if isinstance(param, TensorBase):
+    if is_tensor(param):
         if tracks(param):
             raise TypeError(f"{op.name}: a param takes no gradient; pass its Tensor detached")
         return param._data
@@ -116,7 +115,7 @@ def _through_formula(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> li
     assert formula is not None
     op.infer(inputs, params)  # refuses a bad call in the op's own name
     arrays = promoted(ow, op.signature, typing, inputs)
-    if op.signature.effect == "view" and isinstance(inputs[0], TensorBase):
+    if op.signature.effect == "view" and is_tensor(inputs[0]):
         arrays[0] = cast(ow, inputs[0], typing.inputs[0] or typing.dtype)
     op.check_requires(typing.dtype, _arrays(arrays), params)
 
@@ -124,7 +123,7 @@ def _through_formula(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> li
     held = [data_of(each) for each in flatten(inputs) if hasattr(each, "dtype")]
     for index, value in enumerate(op.outputs(formula(ow, own, typing.dtype, *arrays, *params))):
         value = cast(ow, value, typing.outputs[index % len(typing.outputs)])
-        result: Any = value if isinstance(value, TensorBase) else _core.borrow(value)
+        result: Any = value if is_tensor(value) else _core.borrow(value)
         shared = any(np.may_share_memory(result._data, each) for each in held)
         if op.signature.effect not in ("view", "inplace") and (shared or result._base is not None):
             result = ow.assign(result)
@@ -152,7 +151,7 @@ def _sheltered(
 
 def _check_targets(op: Op, name: str, given: Sequence[Any], wanted: Sequence[str]) -> None:
     for each in given:
-        if isinstance(each, TensorBase):
+        if is_tensor(each):
             check_writable(op.name, each)
         elif wanted and isinstance(each, np.ndarray) and each.dtype.kind in "fc":
             raise TypeError(
@@ -163,7 +162,7 @@ def _check_targets(op: Op, name: str, given: Sequence[Any], wanted: Sequence[str
 def _in_place(op: Op, inputs: Sequence[Any], params: Sequence[Any], wanted: Sequence[str]) -> Any:
     ow, target = op.kernels.namespaces[0], inputs[0]
     _check_targets(op, op.signature.inputs[0].name, [target], wanted)
-    if not isinstance(target, TensorBase):
+    if not is_tensor(target):
         return op.result(op.compute(_arrays(inputs), params))
     if wanted and is_transparent(op, wanted):
         (value,) = _through_formula(op, [ow.assign(target), *inputs[1:]], params)
@@ -184,7 +183,7 @@ def _into(
     given = out if isinstance(out, tuple) else (out,)
     _check_targets(op, "out", given, wanted)
     arrays = tuple(map(data_of, given)) if isinstance(out, tuple) else data_of(out)
-    tensors = [each for each in given if isinstance(each, TensorBase)]
+    tensors = [each for each in given if is_tensor(each)]
     if not wanted:
         op.compute(_arrays(inputs), params, arrays)
         for each in tensors:
@@ -202,7 +201,7 @@ def _into(
     for target, array, result in zip(given, checked, results, strict=True):
         with np.errstate(all="ignore"):
             np.copyto(array, result._data)
-        if isinstance(target, TensorBase):
+        if is_tensor(target):
             target._note_change()
             if result.shape != array.shape:
                 result = ow.broadcast_to(result, array.shape)

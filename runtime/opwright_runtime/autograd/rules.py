@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeGuard
 
 import numpy as np
 
@@ -16,13 +16,18 @@ from .pullback import Call, backward_loop, evaluate, gradient_of, pullback
 
 if TYPE_CHECKING:
     from ..op import Op
+    from .tensor import Tensor
 
 # The routes of _core.Rule that are not outputs of a loop.
 _ZERO, _PASS = -1, -2
 
 
+def is_tensor(value: Any) -> TypeGuard[Tensor]:
+    return isinstance(value, _core.TensorBase)
+
+
 def data_of(value: Any) -> Any:
-    return value._data if isinstance(value, _core.TensorBase) else value
+    return value._data if is_tensor(value) else value
 
 
 def followed(op: Op, inputs: Sequence[Any]) -> list[str]:

@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import opwright_ops as ow
 
 from .. import _core
-from .._core import TensorBase
 from ..operands import Array
 from .modes import enable_grad
+from .rules import is_tensor
 
 if TYPE_CHECKING:
     from .tensor import Tensor
-
-AnyTensor = TypeVar("AnyTensor", bound=TensorBase)
 
 
 def link(result: Tensor, inputs: Sequence[Any]) -> Tensor:
     """Tells the result of a view op whose memory it shares, if anyone's."""
     for each in inputs:
-        if isinstance(each, TensorBase) and np.may_share_memory(result._data, each._data):
+        if is_tensor(each) and np.may_share_memory(result._data, each._data):
             result._become_view(each)
             return result
     if any(type(each) is np.ndarray and np.may_share_memory(result._data, each) for each in inputs):
@@ -31,7 +29,7 @@ def link(result: Tensor, inputs: Sequence[Any]) -> Tensor:
     return result
 
 
-def refresh(tensor: AnyTensor) -> AnyTensor:
+def refresh(tensor: Tensor) -> Tensor:
     """Gives a view the history that its elements have now."""
     base = tensor._base
     if tensor._stale and base is not None:
@@ -44,12 +42,12 @@ def refresh(tensor: AnyTensor) -> AnyTensor:
     return tensor
 
 
-def tracks(tensor: TensorBase) -> bool:
+def tracks(tensor: Tensor) -> bool:
     """Whether an op on this Tensor would be recorded now."""
     return _core.is_grad_enabled() and refresh(tensor)._node is not None
 
 
-def check_writable(op: str, tensor: TensorBase) -> None:
+def check_writable(op: str, tensor: Tensor) -> None:
     node = (tensor if tensor._base is None else tensor._base)._node
     if node and node.rule is None and _core.is_grad_enabled():
         what, remedy = (
@@ -61,7 +59,7 @@ def check_writable(op: str, tensor: TensorBase) -> None:
         raise RuntimeError(f"{op}: cannot write in place to {view}{what}; {remedy}")
 
 
-def rewrite_history(target: TensorBase, value: TensorBase | None) -> None:
+def rewrite_history(target: Tensor, value: Tensor | None) -> None:
     """Records that the elements of `target` are now those of `value`; None for constants."""
     base = target._base
     if base is not None and (base._node or (value is not None and value._node)):
