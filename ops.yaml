@@ -2164,6 +2164,501 @@ ops:
       - {args: [[[1, 2], [3, 4]]], out: 10}
       - {args: [[[1, 2], [3, 4]]], params: {axis: 0}, out: [4, 6]}
 
+  prod:
+    doc: |
+      Product of the elements along some axes.
+
+      The gradient is the product of the other elements. Nothing is divided, so it is right at zeros.
+    group: Reductions
+    inputs: *elements
+    dtypes: all
+    promote: accumulate
+    reduce: {op: multiply, identity: 1}
+    grad:
+      x:
+        python: |
+          axes = list(range(x.ndim)) if axis is None else [axis] if isinstance(axis, int) else axis
+          last = [each % x.ndim for each in axes]
+          order = [each for each in range(x.ndim) if each not in last] + last
+          moved = permute_dims(x, order)
+          rest = moved.shape[: x.ndim - len(last)]
+          rows = reshape(moved, (*rest, -1 if 0 not in x.shape else 0))
+          before = cumulative_prod(rows, axis=-1, include_initial=True)
+          after = flip(cumulative_prod(flip(rows, axis=-1), axis=-1, include_initial=True), axis=-1)
+          others = multiply(getitem(before, (..., slice(-1))), getitem(after, (..., slice(1, None))))
+          scaled = reshape(multiply(reshape(dout, (*rest, 1)), others), moved.shape)
+          permute_dims(scaled, [order.index(each) for each in range(x.ndim)])
+    examples:
+      - {args: [[[1, 2], [3, 4]]], params: {axis: 1}, out: [2, 12]}
+
+  max:
+    doc: |
+      Largest element along some axes.
+
+      A NaN among them gives NaN. Equal elements share the gradient evenly.
+    group: Reductions
+    inputs: *elements
+    dtypes: *ordered
+    reduce: {op: maximum}
+    grad: &shared_evenly
+      x: |
+        taken = x == out or isnan(x)
+        where(taken, dout / sum(astype(taken, x.dtype), axis=axis, keepdims=True), 0)
+    ulp: {value: 0, grad: 1}
+    examples:
+      - {args: [[[1, 5], [7, 2]]], params: {axis: 1}, out: [5, 7]}
+
+  min:
+    doc: |
+      Smallest element along some axes.
+
+      A NaN among them gives NaN. Equal elements share the gradient evenly.
+    group: Reductions
+    inputs: *elements
+    dtypes: *ordered
+    reduce: {op: minimum}
+    grad: *shared_evenly
+    ulp: {value: 0, grad: 1}
+    examples:
+      - {args: [[[1, 5], [7, 2]]], params: {axis: 1}, out: [1, 2]}
+
+  argmax:
+    doc: |
+      Index of the largest element along an axis.
+
+      Of equal elements it is the first, and a NaN counts as the largest.
+    group: Reductions
+    inputs: *elements
+    params: &one_axis_or_flat
+      axis: {type: axis, default: null, doc: 'The axis to search. By default, the flattened array.'}
+    dtypes: *ordered
+    result: int64
+    reduce: {op: _larger, position: true}
+    examples:
+      - {args: [[2.0, 9.0, 9.0, 1.0]], out: 1}
+
+  argmin:
+    doc: |
+      Index of the smallest element along an axis.
+
+      Of equal elements it is the first, and a NaN counts as the smallest.
+    group: Reductions
+    inputs: *elements
+    params: *one_axis_or_flat
+    dtypes: *ordered
+    result: int64
+    reduce: {op: _smaller, position: true}
+    examples:
+      - {args: [[[2, 9], [1, 9]]], params: {axis: 0}, out: [1, 0]}
+
+  _larger:
+    doc: As `maximum`, but either zero may stand for both, which takes fewer instructions.
+    inputs: [x1, x2]
+    dtypes: *ordered
+    formula: x1 if x1 > x2 or x1 != x1 else x2
+    laws:
+      - _larger(x1, x2) == _larger(x2, x1)
+
+  _smaller:
+    doc: As `minimum`, but either zero may stand for both, which takes fewer instructions.
+    inputs: [x1, x2]
+    dtypes: *ordered
+    formula: x1 if x1 < x2 or x1 != x1 else x2
+    laws:
+      - _smaller(x1, x2) == _smaller(x2, x1)
+
+  all:
+    doc: Whether every element along some axes is nonzero.
+    group: Reductions
+    inputs: *elements
+    params: &reducing
+      axis: &reduced_axes {type: axes, default: null, doc: 'The axis or axes to reduce. By default, all of them.'}
+      keepdims: &keepdims {default: false, doc: 'Whether the reduced axes stay, with length 1.'}
+    dtypes: all
+    result: bool
+    formula:
+      bool: _every(x, axis=axis, keepdims=keepdims)
+      numeric: _every(x != 0, axis=axis, keepdims=keepdims)
+    examples:
+      - {args: [[[1, 0], [2, 3]]], params: {axis: 1}, out: [false, true]}
+
+  any:
+    doc: Whether some element along some axes is nonzero.
+    group: Reductions
+    inputs: *elements
+    params: *reducing
+    dtypes: all
+    result: bool
+    formula:
+      bool: _some(x, axis=axis, keepdims=keepdims)
+      numeric: _some(x != 0, axis=axis, keepdims=keepdims)
+    examples:
+      - {args: [[[0, 0], [0, 3]]], params: {axis: 1}, out: [false, true]}
+
+  _every:
+    doc: Whether every element is true.
+    inputs: [x]
+    dtypes: bool
+    reduce: {op: logical_and, identity: True}
+
+  _some:
+    doc: Whether some element is true.
+    inputs: [x]
+    dtypes: bool
+    reduce: {op: logical_or, identity: False}
+
+  count_nonzero:
+    doc: How many elements along some axes are nonzero.
+    group: Reductions
+    inputs: *elements
+    params: *reducing
+    dtypes: all
+    result: int64
+    formula: sum(x != False, axis=axis, keepdims=keepdims)
+    examples:
+      - {args: [[0.0, 2.0, .nan, -0.0]], out: 2}
+
+  mean:
+    doc: |
+      Arithmetic mean along some axes.
+
+      The mean of no elements is NaN.
+    group: Statistics
+    inputs: *elements
+    params: *reducing
+    dtypes: [floating, complex]
+    formula: sum(x, axis=axis, keepdims=keepdims) / size(x, axis)
+    examples:
+      - {args: [[[1.0, 2.0], [3.0, 6.0]]], params: {axis: 0}, out: [2.0, 4.0]}
+
+  var:
+    doc: |
+      Variance along some axes.
+
+      The mean is taken out first, so a large mean costs no accuracy. Where `correction` is not less
+      than the count, the result is NaN.
+    group: Statistics
+    inputs: *elements
+    params: &spread
+      axis: *reduced_axes
+      correction: {default: 0.0, doc: 'What to take from the count: 1 gives the sample estimate.'}
+      keepdims: *keepdims
+    dtypes: [floating, complex]
+    result: real
+    formula:
+      floating: |
+        total = sum(_squared_deviations(x, axis), axis=axis, keepdims=keepdims)
+        total / (size(x, axis) - correction if size(x, axis) > correction else nan)
+      complex: |
+        total = _squared_deviations(real(x), axis) + _squared_deviations(imag(x), axis)
+        count = size(x, axis) - correction if size(x, axis) > correction else nan
+        sum(total, axis=axis, keepdims=keepdims) / count
+    examples:
+      - {args: [[1.0, 2.0, 3.0, 6.0]], out: 3.5}
+      - {args: [[1.0, 2.0, 3.0, 6.0]], params: {correction: 1}, out: 4.66667}
+
+  _squared_deviations:
+    doc: Sum of the squared distances from the mean, with the reduced axes kept.
+    inputs: [x]
+    params: &along_axes
+      axis: {type: axes, default: null}
+    formula: |
+      centred = x - mean(x, axis=axis, keepdims=True)
+      sum(centred * centred, axis=axis, keepdims=True)
+    grad:
+      x: 2 * dout * centred
+
+  std:
+    doc: |
+      Standard deviation along some axes.
+
+      It is the square root of `var`. Where all elements are equal, the gradient is 0.
+    group: Statistics
+    inputs: *elements
+    params: *spread
+    dtypes: [floating, complex]
+    result: real
+    formula: |
+      variance = var(x, axis=axis, correction=correction, keepdims=keepdims)
+      0 if variance == 0 else sqrt(variance)
+    examples:
+      - {args: [[1.0, 3.0]], out: 1.0}
+
+  vector_norm:
+    doc: |
+      Norm of the elements along some axes.
+
+      Squares and powers are scaled, so that nothing overflows or underflows on the way. At the
+      origin the gradient is 0.
+    group: Statistics
+    inputs: *elements
+    params:
+      axis: *reduced_axes
+      keepdims: *keepdims
+      ord:
+        default: 2.0
+        doc: 'The power: `inf` and `-inf` give the extreme magnitudes, and 0 counts the nonzero.'
+    dtypes: [floating, complex]
+    result: real
+    formula:
+      floating: sum(_norm(x, axis, ord), axis=axis, keepdims=keepdims)
+      complex: sum(_norm(abs(x), axis, ord), axis=axis, keepdims=keepdims)
+    examples:
+      - {args: [[3.0, -4.0]], out: 5.0}
+      - {args: [[3.0, -4.0]], params: {ord: 1}, out: 7.0}
+
+  _norm:
+    doc: The norm of real values, with the reduced axes kept.
+    inputs: [x]
+    params:
+      <<: *along_axes
+      ord: 2.0
+    formula: |
+      euclidean = _euclidean_norm(x, axis)
+      taxicab = sum(abs(x), axis=axis, keepdims=True)
+      count = astype(count_nonzero(x, axis=axis, keepdims=True), x.dtype)
+      largest = maximum(_largest(abs(x), axis=axis, keepdims=True), 0)
+      smallest = -_largest(-abs(x), axis=axis, keepdims=True)
+      scale = _as_scale(largest if ord > 0 else smallest)
+      powers = 0 ** ord if x == 0 else (abs(x) / scale) ** ord
+      total = sum(powers, axis=axis, keepdims=True)
+      general = 0 ** (1 / ord) if total == 0 else scale * total ** (1 / ord)
+      (euclidean if ord == 2 else taxicab if ord == 1 else count if ord == 0
+       else largest if ord == inf else smallest if ord == -inf else general)
+
+  _euclidean_norm:
+    doc: The square root of the sum of squares, with the reduced axes kept.
+    inputs: [x]
+    params: *along_axes
+    formula:
+      floating: sqrt(sum(astype(x, float64) ** 2, axis=axis, keepdims=True))
+      # In one pass, the squares are added as they are, and scaled up or down where that is needed.
+      float64: |
+        large = abs(x) > 2.0 ** 400
+        scaled = x * (2.0 ** -600 if large else 2.0 ** 600 if abs(x) < 2.0 ** -400 else 0.0)
+        plain = sum(x * x, axis=axis, keepdims=True)
+        high = sum(scaled * scaled if large else 0, axis=axis, keepdims=True)
+        low = sum(0 if large else scaled * scaled, axis=axis, keepdims=True)
+        overflows, underflows = plain == inf, plain < 2.0 ** -900
+        root = sqrt(high if overflows else low if underflows else plain)
+        root * (2.0 ** 600 if overflows else 2.0 ** -600 if underflows else 1.0)
+    reference: sqrt(sum(x * x, axis=axis, keepdims=True))
+    grad:
+      x: dout * (x / (1 if out == 0 else out))
+
+  _as_scale:
+    doc: A magnitude to divide by, or 1 where it cannot be one.
+    inputs: [x]
+    formula: x if 0 < x < inf else 1
+
+  _largest:
+    doc: As `max`, but that of no elements is -inf.
+    inputs: [x]
+    reduce: {op: _larger, identity: -inf}
+    grad: *shared_evenly
+
+  cumulative_sum:
+    doc: |
+      Running sum along an axis.
+
+      It is added up in blocks, so it stays accurate over many elements, and it never steps down
+      where they are not negative.
+    group: Scans
+    inputs: *elements
+    dtypes: all
+    promote: accumulate
+    scan: {op: add, identity: 0}
+    grad:
+      x:
+        python: |
+          axis = (axis or 0) % dout.ndim
+          totals = flip(cumulative_sum(flip(dout, axis=axis), axis=axis), axis=axis)
+          getitem(totals, (*[slice(None)] * axis, slice(int(include_initial), None)))
+    examples:
+      - {args: [[1, 2, 3]], out: [1, 3, 6]}
+      - {args: [[1, 2, 3]], params: {include_initial: true}, out: [0, 1, 3, 6]}
+    aliases: [cumsum]
+
+  cumulative_prod:
+    doc: |
+      Running product along an axis.
+
+      Its gradient divides by nothing, so it is right at zeros.
+    group: Scans
+    inputs: *elements
+    dtypes: all
+    promote: accumulate
+    scan: {op: multiply, identity: 1}
+    grad:
+      x:
+        python: |
+          axis = (axis or 0) % x.ndim
+          whole = [slice(None)] * axis
+          flowing = getitem(dout, (*whole, slice(int(include_initial), None)))
+          before = getitem(cumulative_prod(x, axis=axis, include_initial=True), (*whole, slice(-1)))
+          multiply(before, ow._carry_back(roll(x, -1, axis=axis), flowing, axis))
+    examples:
+      - {args: [[1, 2, 3]], out: [1, 2, 6]}
+    aliases: [cumprod]
+
+  logcumsumexp:
+    doc: Logarithm of the running sum of exponentials along an axis.
+    group: Scans
+    inputs: *elements
+    scan: {op: logaddexp, identity: -inf}
+    grad:
+      x:
+        python: |
+          axis = (axis or 0) % x.ndim
+          rest = (*[slice(None)] * axis, slice(int(include_initial), None))
+          total, flowing = getitem(out, rest), getitem(dout, rest)
+          fading = ow._share(total, roll(total, -1, axis=axis))
+          multiply(ow._share(x, total), ow._carry_back(fading, flowing, axis))
+    examples:
+      - {args: [[-.inf, 0.0, 0.0]], out: [-.inf, 0.0, 0.693147]}
+
+  _share:
+    doc: The part of a total that one term is, given the logarithms of both. No term has none.
+    inputs: [term, total]
+    formula: 0 if term == -inf or term > total else 1 if term == inf else exp(term - total)
+
+  _carry_back:
+    doc: Solves `y[i] = b[i] + a[i] * y[i + 1]` from the end of an axis. The last `a` is not used.
+    inputs: [a, b]
+    params:
+      axis: {type: axis, default: 0}
+    broadcast: same_shape
+    shape: along(b, axis)
+    kernel:
+      numpy: |
+        a, y = np.moveaxis(a, axis, 0).copy(), np.moveaxis(b, axis, 0).copy()
+        for step in (2**k for k in range(max(len(y) - 1, 0).bit_length())):
+            y[:-step] += np.where(y[step:] == 0, 0, a[:-step] * y[step:])
+            a[:-step] = np.where((a[:-step] == 0) | (a[step:] == 0), 0, a[:-step] * a[step:])
+        return np.moveaxis(y, 0, axis)
+      torch: |
+        a, y = a.movedim(axis, 0), b.movedim(axis, 0)
+        for step in (2**k for k in range(max(len(y) - 1, 0).bit_length())):
+            y = torch.cat([y[:-step] + a[:-step] * y[step:], y[-step:]])
+            a = torch.cat([a[:-step] * a[step:], a[-step:]])
+        return y.movedim(0, axis)
+      jax: |
+        def join(later, here):
+            return here[0] * later[0], here[1] + here[0] * later[1]
+        return jax.lax.associative_scan(join, (a, b), reverse=True, axis=axis % b.ndim)[1]
+    grad:
+      a:
+        python: |
+          ahead = flip(ow._carry_back(flip(roll(a, 1, axis=axis), axis=axis), flip(dout, axis=axis), axis), axis=axis)
+          whole = [slice(None)] * (axis % a.ndim)
+          used = multiply(getitem(ahead, (*whole, slice(-1))), getitem(out, (*whole, slice(1, None))))
+          concat([used, zeros_like(getitem(out, (*whole, slice(1))))], axis=axis)
+      b:
+        python: |
+          flip(ow._carry_back(flip(roll(a, 1, axis=axis), axis=axis), flip(dout, axis=axis), axis), axis=axis)
+    examples:
+      - {args: [[2.0, 3.0, 9.0], [1.0, 1.0, 1.0]], out: [9.0, 4.0, 1.0]}
+
+  logsumexp:
+    doc: |
+      Logarithm of the sum of exponentials along some axes.
+
+      No exponential overflows. For no elements, or only `-inf`, it is `-inf` with a gradient of 0.
+    group: Rows
+    inputs: *elements
+    params: *reducing
+    formula: sum(_logsumexp(x, axis), axis=axis, keepdims=keepdims)
+    examples:
+      - {args: [[1000.0, 1000.0]], out: 1000.693147}
+
+  _logsumexp:
+    doc: As `logsumexp`, with the reduced axes kept.
+    inputs: [x]
+    params: *along_axes
+    formula: |
+      peak = _peak(x, axis)
+      weights = exp(x - peak)
+      total = sum(weights, axis=axis, keepdims=True)
+      peak + log(total)
+    grad:
+      x: weights * (dout / (1 if total == 0 else total))
+
+  _peak:
+    doc: The largest element if it is finite, or else 0.
+    inputs: [x]
+    params: *along_axes
+    formula: |
+      largest = _largest(x, axis=axis, keepdims=True)
+      largest if isfinite(largest) else 0
+
+  softmax:
+    doc: Exponentials scaled to sum to one along an axis.
+    group: Rows
+    inputs: &logits
+      x: Logits. Those that are `-inf` are masked out.
+    params: &along_rows
+      axis: &row_axes {type: axes, default: -1, doc: The axis or axes that make up a row.}
+    formula: |
+      weights = exp(x - _peak(x, axis))
+      weights * (1 / sum(weights, axis=axis, keepdims=True))
+    grad:
+      x: out * (dout - sum(dout * out, axis=axis, keepdims=True))
+    examples:
+      - {args: [[900.0, 901.0, 902.0]], out: [0.0900306, 0.244728, 0.665241]}
+
+  log_softmax:
+    doc: Logarithm of `softmax`, which stays finite where that underflows.
+    group: Rows
+    inputs: *logits
+    params: *along_rows
+    formula: |
+      shifted = x - _peak(x, axis)
+      shifted - log(sum(exp(shifted), axis=axis, keepdims=True))
+    grad:
+      x: dout - exp(out) * sum(dout, axis=axis, keepdims=True)
+    examples:
+      - {args: [[0.0, -1000.0]], out: [0.0, -1000.0]}
+
+  layer_norm:
+    doc: Each row shifted and scaled to mean 0 and variance 1, then scaled and shifted as given.
+    group: Rows
+    inputs:
+      x: Input values.
+      weight: &weight {doc: What to multiply the result by., optional: true}
+      bias: {doc: What to add last., optional: true}
+    params:
+      axis: *row_axes
+      eps: {default: 1e-5, doc: What is added to the variance.}
+    requires: eps >= 0
+    formula: |
+      centred = x - mean(x, axis=axis, keepdims=True)
+      scale = rsqrt(mean(centred * centred, axis=axis, keepdims=True) + eps)
+      normal = centred * scale
+      weighted = normal if weight is None else normal * weight
+      weighted if bias is None else weighted + bias
+    examples:
+      - {args: [[1.0, 2.0, 3.0]], out: [-1.22474, 0.0, 1.22474]}
+
+  rms_norm:
+    doc: Each row divided by its root mean square, then scaled as given.
+    group: Rows
+    inputs:
+      x: Input values.
+      weight: *weight
+    params:
+      axis: *row_axes
+      eps:
+        type: float
+        default: null
+        doc: What is added to the mean square. By default, as in PyTorch, the dtype's epsilon.
+    requires: eps is None or eps >= 0
+    formula: |
+      floor = (2.0 ** -23 if dtype_bits <= 32 else dtype_eps) if eps is None else eps
+      normal = x * rsqrt(mean(x * x, axis=axis, keepdims=True) + floor)
+      normal if weight is None else normal * weight
+    examples:
+      - {args: [[3.0, 4.0]], out: [0.848528, 1.13137]}
+
   # Creation and structure
 
   empty:

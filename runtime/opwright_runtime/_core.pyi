@@ -70,6 +70,30 @@ class Plan:
         discard that output, which then comes back as None.
         """
 
+@final
+class RowPlan:
+    """A row program or a scan, bound to the shapes, dtypes and params of one kind of call.
+
+    The tuples mirror the structures in csrc/rows.h.
+    """
+
+    def __new__(
+        cls,
+        shape: tuple[int, ...],
+        folded: int,  # a bit for each axis
+        slots: tuple[tuple[Any, ...], ...],
+        stages: tuple[tuple[Any, ...], ...],
+        cost: int,
+        ordered: bool,
+        scan: int = 0,
+        lead: int = 0,
+    ) -> RowPlan: ...
+    def __call__(self, *arguments: Any) -> Any:
+        """The one result, or a tuple of several. Arguments past the inputs are ignored."""
+
+    def into(self, *outputs_then_arguments: Any) -> None:
+        """Fills writeable arrays, which must overlap neither the inputs nor each other."""
+
 def make_ufunc(name: str, doc: str, plans: Sequence[Plan], /) -> np.ufunc:
     """A NumPy ufunc with one loop per plan, typed by the promoted and the result dtypes."""
 

@@ -68,6 +68,59 @@ class Variant(NamedTuple):
     when: Body | None = None  # called as Loop.scalars is
 
 
+class Slot(NamedTuple):
+    """A value that the steps of a row program pass to each other."""
+
+    dtype: str
+    level: str  # one for each "element", or for each row with the folded axes "kept" or "dropped"
+    argument: int | None = None  # where it comes from, counted as Loop.reads
+    result: int | None = None
+
+
+class Step(NamedTuple):
+    loop: Loop
+    slots: tuple[int, ...]  # those that it reads, then those that it writes
+
+
+class Stage(NamedTuple):
+    """A loop over the elements, folds of its results, and then a loop over the rows."""
+
+    elements: Step | None
+    folds: tuple[
+        tuple[str, int, int], ...
+    ]  # a symbol, the slot that it folds, and that of the fold
+    rows: Step | None
+    needs: int = 0  # a bit for each earlier stage whose values it reads
+
+
+class RowProgram(NamedTuple):
+    """Its loops' `scalars` are called as the functions of a RowVariant are."""
+
+    slots: tuple[Slot, ...]
+    cost: int
+    stages: tuple[Stage, ...] = ()
+    scan: str | None = None  # the symbol of a scan, in place of stages
+    # Sets of arguments that, broadcast together, must have the rows' full length...
+    whole: tuple[tuple[int, ...], ...] = ()
+    # ...and sets that must have the full shape.
+    complete: tuple[tuple[int, ...], ...] = ()
+    leading: bool = False  # whether the folded axes must be the first ones
+    ordered: bool = False  # whether the folded elements must be met in C order
+    adders: Mapping[str, str] | None = None  # the symbol of a sum in each dtype
+
+
+class RowVariant(NamedTuple):
+    """As Variant. Its functions take (standard ops, own ops, row length, *inputs, *params)."""
+
+    dtype: str
+    inputs: tuple[str | None, ...]
+    axis: Body
+    forward: RowProgram
+    backward: RowProgram | None = None
+    gradients: tuple[str, ...] = ()
+    when: Body | None = None
+
+
 @dataclass(frozen=True)
 class Definition:
     signature: Signature
@@ -84,4 +137,5 @@ class Definition:
     requires: Mapping[str, Condition] = field(default_factory=dict)
     gradients: Mapping[str, Gradient] = field(default_factory=dict)  # by input
     variants: tuple[Variant, ...] = ()
+    row_variants: tuple[RowVariant, ...] = ()
     digest: str = ""  # of the C that the variants name

@@ -14,7 +14,7 @@ _SCALAR_BYTES = 16
 
 # What working out a condition or a scalar can raise. The call then runs as a sequence of calls,
 # which either copes or raises the error from the step that is at fault.
-_UNFIT = (TypeError, ValueError, ArithmeticError)
+UNFIT = (TypeError, ValueError, ArithmeticError)
 
 
 class Loops:
@@ -33,7 +33,7 @@ class Loops:
             for variant in self._variants.get((typing.dtype, typing.inputs), ()):
                 if variant.when is None or variant.when(*self._namespaces, *params):
                     return variant
-        except _UNFIT:
+        except UNFIT:
             pass
         return None
 
@@ -67,7 +67,7 @@ class Loops:
     ) -> _core.Plan | None:
         try:
             scalars = pack(loop.scalars(*self._namespaces, *params)) if loop.scalars else b""
-        except _UNFIT:
+        except UNFIT:
             return None
         read = [(index, arguments[index] or "") for index in loop.reads]
         return _core.Plan(

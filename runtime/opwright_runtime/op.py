@@ -21,6 +21,7 @@ from .folds import run_fold
 from .inference import REFUSALS, Spec, refusal, result_shapes
 from .loops import Loops
 from .operands import Array, check_writeable, operands, targets, typed, with_plain_indices
+from .rows import Rows, shapes_of
 from .signature import Typing
 
 if TYPE_CHECKING:
@@ -38,14 +39,19 @@ class Op:
         self.loops: Loops | None = None
         if kernels.library and definition.variants:
             self.loops = Loops(definition, kernels.library, kernels.package.reference.namespaces)
+        self.rows: Rows | None = None
+        if kernels.library and definition.row_variants:
+            self.rows = Rows(definition, kernels.library, kernels.package.reference.namespaces)
         self.pack: Callable[..., Any] | None = None
         if len(signature.outputs) > 1:
             self.pack = _result_type(self.name, tuple(each.name for each in signature.outputs))
 
         function = definition.wrapper(self.call)
         function.__module__, function.__qualname__ = kernels.module, self.name
+        planner = self._row_planner if self.rows else self._planner
         self.function: Callable[..., Any] = update_wrapper(
-            Function(function, len(signature.inputs), self._planner, self.pack), function
+            Function(function, len(signature.inputs), planner, self.pack, by_shape=bool(self.rows)),
+            function,
         )
         vars(self.function)["op"] = self
 
@@ -95,6 +101,21 @@ class Op:
         typing = self.signature.resolve(given, self.signature.chosen_dtype(params))
         return self.loops.forward(typing, params)
 
+    def _row_planner(self, types: Sequence[Any], params: Sequence[Any], shapes: Any) -> Any:
+        if not all(t is None or isinstance(t, np.dtype) for t in types):
+            return None
+        stand_ins = [
+            None if t is None else np.broadcast_to(np.zeros((), t), shape)
+            for t, shape in zip(types, shapes, strict=True)
+        ]
+        params = self.convert(params)
+        typing, inputs = typed(self.signature, operands(self.signature, stand_ins), params)
+        result_shapes(self.definition, inputs, params)
+        found = self.rows and self.rows.forward(typing, shapes, tuple(params))
+        if found and (pack := self.pack):
+            return lambda *arguments: pack(*found.run(*arguments))
+        return found and found.run
+
     def infer(self, inputs: Sequence[Any], params: Sequence[Any]) -> tuple[Spec, ...] | None:
         """The results' shapes and dtypes, or None if only running the body can tell.
 
@@ -131,8 +152,15 @@ class Op:
                 results = plan(inputs, outs)
                 return given if outs else results
 
+        rows = self.rows and self.rows.forward(typing, shapes_of(inputs), tuple(params))
+        if rows and outs and rows.fill(targets(signature, out, typing, rows.shapes), inputs):
+            return given
+
         with np.errstate(all="ignore"):
-            results = self._run_body(typing, inputs, params, shapes)
+            if rows:
+                results = tuple(self.outputs(rows.run(*inputs)))
+            else:
+                results = self._run_body(typing, inputs, params, shapes)
             if outs is None:
                 return results
             targets(signature, out, typing, [each.shape for each in results])
@@ -164,7 +192,10 @@ class Op:
         )
         self.check_requires(typing.dtype, arrays, params)
         if formula:
-            value = formula(*self.kernels.namespaces, typing.dtype, *arrays, *params)
+            try:
+                value = formula(*self.kernels.namespaces, typing.dtype, *arrays, *params)
+            except REFUSALS as error:
+                raise refusal(error, self.definition, inputs) from error
         elif fold:
             named = dict(zip(self.signature.names[1:], params, strict=True))
             context = (*self.kernels.namespaces, typing.dtype)

@@ -96,7 +96,7 @@ class Kernels:
         if stem not in self._ops:
             module = import_module(f"{self.package.module.__name__}.{layout.OPS}.{stem}")
             definition: Definition = module.definition
-            if self.library and definition.variants:
+            if self.library and definition.digest:
                 self._check_digest(self.library, stem, definition)
             self._ops.setdefault(stem, Op(definition, self))
         return self._ops[stem]

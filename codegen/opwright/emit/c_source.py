@@ -153,8 +153,7 @@ def _called(node: Node) -> list[str]:
 
 
 def may_retry(node: Node) -> bool:
-    real = node.kind == "call" and typing_of(node).dtype not in dtypes.COMPLEX
-    return real and any(vector_math().get(word.removeprefix("ow_")) for word in _called(node))
+    return any(vector_math().get(word.removeprefix("ow_")) for word in _called(node))
 
 
 def cost(node: Node) -> int:

@@ -9,24 +9,29 @@ from opwright_runtime import dtypes
 
 from ..catalogue.model import Cases, Fold, Kernel
 from ..formula.folds import OPERANDS, combination
-from ..formula.fusion import Variant
+from ..formula.fusion import Fusion, RowVariant, Variant
+from ..formula.inline import Program
+from ..formula.levels import LENGTH
 from ..formula.nodes import Node, constant, make, walk
 from ..formula.parser import Parsed
 from ..formula.registry import Op
 from . import prose
 from .kernels import KernelFile, Loop
 from .python_source import code_lines, formula_lines, free_names, op_bindings, values_read
-from .rendering import literal, render, stem
+from .rendering import literal, render, stem, tuple_of
+from .row_tables import row_program_source
 
 
-def op_module(op: Op, variants: Sequence[Variant], kernels: KernelFile | None) -> str:
-    return _Module(op, variants, kernels).text()
+def op_module(op: Op, fusion: Fusion, kernels: KernelFile | None) -> str:
+    return _Module(op, fusion, kernels).text()
 
 
 class _Module:
-    def __init__(self, op: Op, variants: Sequence[Variant], kernels: KernelFile | None) -> None:
+    def __init__(self, op: Op, fusion: Fusion, kernels: KernelFile | None) -> None:
         self.op = op
-        self.variants = variants
+        self.variants = fusion.variants
+        self.row_variants = fusion.row_variants
+        self.programs: dict[tuple[str, ...], str] = {}  # the arguments of a RowProgram -> name
         self.kernels = kernels
         self.functions: dict[tuple[str, str], str] = {}  # (parameters, body) -> name
         self.loops: dict[Loop, str] = {}  # each as the source of its runtime form
@@ -45,6 +50,7 @@ class _Module:
         shape = op.shape and self.function(
             "_shape", op.signature.names, [f"return _shapes.{op.shape}"]
         )
+        row_variants = [text for each in self.row_variants if (text := self.row_variant(each))]
         code = "\n".join(body for _, body in self.functions)
         return render(
             "op.py.j2",
@@ -56,14 +62,16 @@ class _Module:
             functions=[(name, *key) for key, name in self.functions.items()],
             parameters=prose.parameter_list(entry, scope=[op.name]),
             doc=textwrap.indent(prose.numpydoc(entry), " " * 8).lstrip() + " " * 8,
-            inputs=_tuple(each.name for each in op.signature.inputs),
-            params=_tuple(each.name for each in op.signature.params),
+            inputs=tuple_of(each.name for each in op.signature.inputs),
+            params=tuple_of(each.name for each in op.signature.params),
             signature=_fields(op.signature),
             tables={key: _dict(table) for key, table in tables.items() if table},
             fold=fold,
             gradients=gradients,
             loops=[(_loop_name(loop), source) for loop, source in self.loops.items()],
+            programs=self.programs,
             variants=variants,
+            row_variants=row_variants,
             digest=self.kernels.digest if self.kernels else "",
         )
 
@@ -189,15 +197,41 @@ class _Module:
             items.append(f"when={self.on_params('_when', variant.when)}")
         return ", ".join(items)
 
-    def on_params(self, label: str, root: Node) -> str:
-        return self.graph(label, ("_ow", "_own", *(p.name for p in self.op.signature.params)), root)
+    def row_variant(self, variant: RowVariant) -> str | None:
+        kernels, typing, programs = self.kernels, variant.typing, variant.programs
+        if not kernels or not kernels.has(programs.forward):
+            return None
 
-    def loop(self, program: Any) -> str:
-        loop = (self.kernels.loops if self.kernels else {})[program]
+        def program(rows: Any, label: str) -> str:
+            source = tuple(row_program_source(rows, kernels, self.declare))
+            return self.programs.setdefault(source, f"_{label}_{len(self.programs) + 1}")
+
+        items = [literal(typing.dtype), literal(typing.inputs)]
+        items += [self.on_params("_axis", programs.axis), program(programs.forward, "forward")]
+        if kernels.has(programs.backward):
+            items += [program(programs.backward, "backward"), literal(programs.gradients)]
+        if variant.when is not constant(True):
+            items.append(f"when={self.on_params('_when', variant.when)}")
+        return ", ".join(items)
+
+    def on_params(self, label: str, root: Node) -> str:
+        signature = self.op.signature
+        names = [each.name for each in signature.params]
+        given = (LENGTH.head.name, *signature.names) if self.row_variants else names
+        return self.graph(label, ("_ow", "_own", *given), root)
+
+    def loop(self, program: Program) -> str:
+        return self.declare(
+            (self.kernels.loops if self.kernels else {})[program], lambda node: node
+        )
+
+    def declare(self, loop: Loop, plain: Callable[[Node], Node]) -> str:
         items = [*map(literal, (loop.symbol, loop.reads, loop.writes))]
         items += [f"lanes={loop.lanes}", f"cost={loop.cost}"]
         if loop.scalars:
-            pairs = [make("static", "tuple", [s.args[0], constant(s.dtype)]) for s in loop.scalars]
+            pairs = [
+                make("static", "tuple", [plain(s.args[0]), constant(s.dtype)]) for s in loop.scalars
+            ]
             items.append(f"scalars={self.on_params('_uniform', make('static', 'tuple', pairs))}")
         items += [f"{flag}=True" for flag in ("retries", "refuses") if getattr(loop, flag)]
         self.loops[loop] = ", ".join(items)
@@ -220,11 +254,6 @@ def _loop_name(loop: Loop) -> str:
     return "_" + loop.symbol.rpartition("__")[2]
 
 
-def _tuple(items: Iterable[str]) -> str:
-    listed = list(items)
-    return f"({', '.join(listed)}{',' * (len(listed) == 1)})"
-
-
 def _dict(table: Mapping[str, str]) -> str:
     return "{" + ", ".join(f'"{key}": {value}' for key, value in table.items()) + "}"
 
@@ -241,4 +270,4 @@ def _fields(value: Any) -> list[str]:
 def _source(value: Any) -> str:
     if is_dataclass(value):
         return f"_d.{type(value).__name__}({', '.join(_fields(value))})"
-    return _tuple(map(_source, value)) if isinstance(value, tuple) else literal(value)
+    return tuple_of(map(_source, value)) if isinstance(value, tuple) else literal(value)

@@ -27,8 +27,8 @@ def c_path(op: Op) -> str:
 
 def op_output(op: Op, fusion: Fusion) -> OpOutput:
     folder = op.registry.catalogue.package
-    kernels = KernelFile(op, fusion.variants) if fusion.variants else None
-    files = {f"{folder}/{layout.OPS}/{stem(op.name)}.py": op_module(op, fusion.variants, kernels)}
+    kernels = KernelFile(op, fusion) if fusion.variants or fusion.row_variants else None
+    files = {f"{folder}/{layout.OPS}/{stem(op.name)}.py": op_module(op, fusion, kernels)}
     if kernels:
         files[c_path(op)] = kernels.text
     files |= tests.op_files(op) | pages.op_files(op)

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Collection
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,12 +41,17 @@ def literal(value: Any, scope: Collection[str] = ()) -> str:
         parts = f"{literal(value.real, scope)}, {literal(value.imag, scope)}"
         return f"{'0j.__class__' if 'complex' in scope else 'complex'}({parts})"
     if isinstance(value, tuple):
-        return f"({', '.join(literal(each, scope) for each in value)}{',' * (len(value) == 1)})"
+        return tuple_of(literal(each, scope) for each in value)
     if isinstance(value, list):
         return f"[{', '.join(literal(each, scope) for each in value)}]"
     if isinstance(value, dict):
         return f"{{{', '.join(f'{literal(k)}: {literal(v, scope)}' for k, v in value.items())}}}"
     return "..." if value is Ellipsis else repr(value)
+
+
+def tuple_of(items: Iterable[str]) -> str:
+    listed = list(items)
+    return f"({', '.join(listed)}{',' * (len(listed) == 1)})"
 
 
 def docstring(text: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from opwright_runtime import dtypes
 
+from .levels import Levels
 from .nodes import Node, constant, make, walk
 from .registry import Op
 from .typer import Typer, arguments_of, gradient_inputs, outputs_of, typing_of
@@ -13,12 +14,14 @@ class NotDerivable(Exception):
     """The gradient cannot be written as one graph. The tape finds it, or says why not."""
 
 
-def gradients(typer: Typer, call: Node, readable: bool = False) -> dict[str, Node]:
-    """The gradient of each floating input of an elementwise call, as a typed graph.
+def gradients(
+    typer: Typer, call: Node, rows: Levels | None = None, readable: bool = False
+) -> dict[str, Node]:
+    """The gradient of each floating input of a call, elementwise or on `rows`, as a typed graph.
 
     The outputs and their incoming gradients appear in it as inputs, under the names that `grad`
-    uses. A gradient has the shape of the outputs: broadcasting is not undone. A `readable` one is
-    the same mathematics, without the guards against overflow and 0 * inf.
+    uses. Broadcasting is not undone, other than that of a row's value along its row. A `readable`
+    gradient is the same mathematics, without the guards against overflow and 0 * inf.
     """
     op: Op = call.head
     further = list(gradient_inputs(call).values())
@@ -30,7 +33,9 @@ def gradients(typer: Typer, call: Node, readable: bool = False) -> dict[str, Nod
         and getattr(op.entry.grads.get(spec.name), "kind", None) != "none"
     ]
     flowing = [each if each.dtype in dtypes.FLOATING else None for each in incoming]
-    found = _pull(typer, call, outputs, flowing, wanted, readable)
+    found = _pull(typer, rows, call, outputs, flowing, wanted, readable)
+    if rows:
+        found = {index: rows.fit(each, call.args[index]) for index, each in found.items()}
     return {
         op.signature.inputs[index].name: found.get(index) or _zero(typer, call.args[index])
         for index in wanted
@@ -43,6 +48,7 @@ def _zero(typer: Typer, like: Node) -> Node:
 
 def _pull(
     typer: Typer,
+    rows: Levels | None,
     call: Node,
     outputs: Sequence[Node],
     incoming: Sequence[Node | None],
@@ -52,8 +58,10 @@ def _pull(
     """The gradients of some of a call's inputs, by position. One that is zero is left out."""
     op: Op = call.head
     dtype = typing_of(call).dtype
-    if not op.pointwise or dtype in dtypes.COMPLEX:
+    if not (op.pointwise or rows) or dtype in dtypes.COMPLEX:
         raise NotDerivable
+    if rows and rows.passes_through(call) and incoming[0]:
+        return {0: incoming[0]}
     filled = [given or _zero(typer, out) for given, out in zip(incoming, outputs, strict=True)]
     names = arguments_of(call) | dict(zip(op.gradient_arguments, [*outputs, *filled], strict=True))
     found: dict[int, Node] = {}
@@ -69,7 +77,8 @@ def _pull(
         elif parsed := op.gradient(name, dtype):
             (value,) = typer.apply(parsed, [parsed.root], names, dtype)
             value = typer.result(parsed, value, call.args[index].dtype or "")
-            found[index] = value if readable else _gated(typer, value, [e for e in incoming if e])
+            gated = op.elementwise and not readable
+            found[index] = _gated(typer, value, [e for e in incoming if e]) if gated else value
         elif declared is None and op.formula(dtype):
             marked[index] = make("mark", (op, index), [marked[index]], marked[index].dtype)
         elif declared is None or declared.kind != "zero":
@@ -77,7 +86,7 @@ def _pull(
     marks = {new: index for index, new in enumerate(marked) if new is not call.args[index]}
     if marks:
         values = typer.body(make("call", op, marked, call.dtype, call.typing))
-        totals = _sweep(typer, values, incoming, set(marks), set(marked), readable)
+        totals = _sweep(typer, rows, values, incoming, set(marks), set(marked), readable)
         found |= {index: totals[mark] for mark, index in marks.items() if mark in totals}
     return found
 
@@ -112,6 +121,7 @@ def _is_finite(node: Node) -> bool:
 
 def _sweep(
     typer: Typer,
+    rows: Levels | None,
     roots: Sequence[Node],
     seeds: Sequence[Node | None],
     sources: set[Node],
@@ -133,6 +143,7 @@ def _sweep(
     def add(node: Node, gradient: Node) -> None:
         if node in active:
             gradient = typer.cast(gradient, node.dtype or "")
+            gradient = rows.fit(gradient, node) if rows else gradient
             totals[node] = (
                 typer.standard("add", totals[node], gradient) if node in totals else gradient
             )
@@ -150,8 +161,7 @@ def _sweep(
             incoming = [totals.get(each) for each in outputs]
             if any(incoming):
                 wanted = [index for index, each in enumerate(node.args) if each in active]
-                for index, gradient in _pull(
-                    typer, node, outputs, incoming, wanted, readable
-                ).items():
+                found = _pull(typer, rows, node, outputs, incoming, wanted, readable)
+                for index, gradient in found.items():
                     add(node.args[index], gradient)
     return totals

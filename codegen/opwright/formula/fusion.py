@@ -1,18 +1,25 @@
-"""Works out the loops that an elementwise op compiles to: forward and backward, for each case."""
+"""Works out the programs that an op compiles to: forward and backward, for each case of a call."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import TypeVar
 
 from opwright_runtime.signature import Typing
 
+from ..catalogue.model import Kernel
 from .cases import paths, typings
 from .derive import NotDerivable, gradients
-from .inline import Program, Unfusable, inline
+from .inline import Program, inline
 from .nodes import Node, constant
 from .registry import Op
+from .row_fusion import RowPrograms, row_programs
 from .syntax import branch
-from .typer import TooLarge, Typer, outputs_of, typed_call
+from .typer import TooLarge, Typer, Unfusable, outputs_of, typed_call
+
+Built = TypeVar("Built")
 
 # Past these, compiling would take longer than it is worth, and calls run unfused.
 MAX_TYPINGS = 256
@@ -30,53 +37,81 @@ class Variant:
 
 
 @dataclass(frozen=True)
+class RowVariant:
+    typing: Typing
+    when: Node
+    programs: RowPrograms
+
+
+@dataclass(frozen=True)
 class Fusion:
-    variants: tuple[Variant, ...]
-    obstacle: str | None  # why some calls have no variant
+    variants: tuple[Variant, ...] = ()
+    row_variants: tuple[RowVariant, ...] = ()
+    obstacle: str | None = None  # why some calls have no variant
 
 
 def fuse(op: Op) -> Fusion:
     signature = op.signature
-    if not op.elementwise:
-        return Fusion((), "it is not elementwise")
+    if isinstance(op.entry.body, Kernel) and not op.elementwise:
+        return Fusion(obstacle="its kernel is not elementwise")
+    if (
+        signature.effect
+        or any(e.variadic for e in signature.inputs)
+        or signature.outputs[0].variadic
+    ):
+        return Fusion(obstacle="it has an effect, or a list of arrays")
     if 2 * (len(signature.inputs) + len(signature.outputs)) > MAX_OPERANDS:
-        return Fusion((), "it has too many inputs and outputs")
-    variants, obstacle = [], None
+        return Fusion(obstacle="it has too many inputs and outputs")
     cases = list(islice(typings(signature), MAX_TYPINGS + 1))
     if len(cases) > MAX_TYPINGS:
-        return Fusion((), "its inputs have too many combinations of dtypes")
+        return Fusion(obstacle="its inputs have too many combinations of dtypes")
+    if op.elementwise:
+        variants, obstacle = _variants(op, cases, _elementwise)
+        return Fusion(variants=variants, obstacle=obstacle)
+    row_variants, obstacle = _variants(op, cases, _by_rows)
+    return Fusion(row_variants=row_variants, obstacle=obstacle)
+
+
+def _variants(
+    op: Op, cases: Sequence[Typing], build: Callable[[Op, Typing, Typer], Built]
+) -> tuple[tuple[Built, ...], str | None]:
+    variants: list[Built] = []
+    obstacle = None
     for typing in cases:
-        try:
-            found = list(islice(paths(op.registry, partial(_programs, op, typing)), MAX_PATHS + 1))
-        except Unfusable as reason:
-            obstacle = str(reason)
-            continue
+        attempts = paths(op.registry, partial(_attempt, partial(build, op, typing)))
+        found = [each for _, each in islice(attempts, MAX_PATHS + 1)]
         if len(found) > MAX_PATHS:
-            obstacle = "it has too many conditions on params"
-            continue
-        for taken, (forward, backward, names) in found:
-            required = dict.fromkeys(
-                [*forward.guards, *(backward.guards if backward else ())], True
-            )
-            when = _all_of([*taken.items(), *required.items()])
-            variants.append(Variant(typing, when, forward, backward, names))
-    return Fusion(tuple(variants), obstacle)
+            found = [Unfusable("it has too many conditions on params")]
+        for each in found:
+            if isinstance(each, Unfusable):
+                obstacle = str(each)
+            else:
+                variants.append(each)
+    return tuple(variants), obstacle
 
 
-def _programs(
-    op: Op, typing: Typing, typer: Typer
-) -> tuple[Program, Program | None, tuple[str, ...]]:
-    call = typed_call(op, typing)
-    forward = inline(typer, outputs_of(call), call)
-    if typing.dtype not in op.gradient_dtypes:
-        return forward, None, ()
+def _attempt(build: Callable[[Typer], Built], typer: Typer) -> Built | Unfusable:
     try:
-        found = gradients(typer, call)
-        if all(each.number == 0 for each in found.values()):
-            return forward, None, ()
-        return forward, inline(typer, list(found.values()), call), tuple(found)
-    except (NotDerivable, Unfusable, TooLarge):
-        return forward, None, ()
+        return build(typer)
+    except Unfusable as reason:
+        return reason
+
+
+def _elementwise(op: Op, typing: Typing, typer: Typer) -> Variant:
+    call = typed_call(op, typing)
+    forward, backward, names = inline(typer, outputs_of(call), call), None, ()
+    with suppress(NotDerivable, Unfusable, TooLarge):
+        found = gradients(typer, call) if typing.dtype in op.gradient_dtypes else {}
+        if any(each.number != 0 for each in found.values()):
+            backward, names = inline(typer, list(found.values()), call), tuple(found)
+    guards = (*forward.guards, *(backward.guards if backward else ()))
+    when = _all_of([*typer.decided.items(), *dict.fromkeys(guards, True).items()])
+    return Variant(typing, when, forward, backward, names)
+
+
+def _by_rows(op: Op, typing: Typing, typer: Typer) -> RowVariant:
+    programs = row_programs(op, typing, typer)
+    return RowVariant(typing, _all_of(list(programs.conditions)), programs)
 
 
 def _all_of(conditions: list[tuple[Node, bool]]) -> Node:

@@ -7,15 +7,12 @@ from dataclasses import dataclass
 from opwright_runtime import dtypes
 
 from ..catalogue.model import Kernel
-from .nodes import NONE, Node, constant, walk
+from .levels import Levels, is_reduction
+from .nodes import NONE, Node, constant, make, walk
 from .registry import Op
-from .typer import Typer, arguments_of, typing_of
+from .typer import Typer, Unfusable, arguments_of, outputs_of, typing_of
 
 MAX_PRODUCT_POWER = 32
-
-
-class Unfusable(Exception):
-    """A formula must run as a sequence of calls. The argument says why."""
 
 
 @dataclass(frozen=True)
@@ -23,11 +20,13 @@ class Program:
     """Primitive calls and casts, on inputs and on plain values that are cast to a dtype."""
 
     outputs: tuple[Node, ...]
-    checks: tuple[Node, ...]  # `requires` conditions on elements
-    guards: tuple[Node, ...]  # `requires` conditions on params
+    leaves: tuple[Node, ...] | None = None  # the steps that it is given, if not just its inputs
+    checks: tuple[Node, ...] = ()  # `requires` conditions on elements
+    guards: tuple[Node, ...] = ()  # `requires` conditions on params
 
     def steps(self) -> list[Node]:
-        return list(walk([*self.outputs, *self.checks], array_args))
+        roots, given = [*self.outputs, *self.checks], set(self.leaves or ())
+        return list(walk(roots, lambda node: () if node in given else array_args(node)))
 
 
 def array_args(node: Node) -> list[Node]:
@@ -40,15 +39,18 @@ def c_text(call: Node) -> str | None:
     return text.value.strip() if text else None
 
 
-def inline(typer: Typer, roots: Sequence[Node], top: Node) -> Program:
-    """`top` is the call that is being compiled: the driver promotes and broadcasts for it."""
+def inline(typer: Typer, roots: Sequence[Node], top: Node, rows: Levels | None = None) -> Program:
+    """`top` is the call that is being compiled: the driver promotes and broadcasts for it.
+
+    With `rows`, reductions stay in the program, as calls with their input alone.
+    """
     done: dict[Node, tuple[Node, ...]] = {}
     meanings: dict[Node, Sequence[Node]] = {}
     conditions: list[Node] = []
 
     def children(node: Node) -> Iterator[Node]:
         if node.kind == "call" and node is not top:
-            _check_inlinable(node, top)
+            _check_inlinable(node, top, rows)
         yield from array_args(node)
         if node.kind != "call":
             return
@@ -58,7 +60,9 @@ def inline(typer: Typer, roots: Sequence[Node], top: Node) -> Program:
             (condition,) = typer.apply(parsed, [parsed.root], arguments_of(node), dtype)
             conditions.append(condition)
             yield from [condition] if condition.is_array else []
-        if op.formula(dtype):
+        if rows and rows.passes_through(node):
+            meanings[node] = [typer.cast(node.args[0], node.dtype or "")]
+        elif op.formula(dtype):
             meanings[node] = typer.body(node)
         elif node.calls("pow") and (product := _power(typer, node.args[0], done[node.args[1]][0])):
             meanings[node] = [product]
@@ -70,6 +74,10 @@ def inline(typer: Typer, roots: Sequence[Node], top: Node) -> Program:
             raise Unfusable("a step is rounded to float16")
         if node in meanings:
             done[node] = tuple(done[each][0] for each in meanings[node])
+        elif is_reduction(node):
+            folded = "int64" if node.head.entry.body.position else args[0].dtype
+            fold = make("call", node.head, args[:1], folded, node.typing)
+            done[node] = (typer.cast(fold, node.dtype or ""),)
         elif node.kind == "call":
             done[node] = (_primitive(typer, node, args),)
         elif node.kind == "item":
@@ -82,15 +90,17 @@ def inline(typer: Typer, roots: Sequence[Node], top: Node) -> Program:
     checks = [typer.cast(done[each][0], "bool") for each in conditions if each.is_array]
     return Program(
         tuple(done[each][0] for each in roots),
-        tuple(dict.fromkeys(each for each in checks if not each.number)),
-        tuple(dict.fromkeys(each for each in conditions if not each.is_array)),
+        checks=tuple(dict.fromkeys(each for each in checks if not each.number)),
+        guards=tuple(dict.fromkeys(each for each in conditions if not each.is_array)),
     )
 
 
-def _check_inlinable(call: Node, top: Node) -> None:
+def _check_inlinable(call: Node, top: Node, rows: Levels | None) -> None:
     op: Op = call.head
     signature = op.signature
-    if not op.pointwise:
+    if rows:
+        rows.of(outputs_of(call)[0])
+    elif not op.pointwise:
         raise Unfusable(f"'{op.name}' is not elementwise")
     if signature.broadcast == "scalar" or (
         signature.broadcast == "same_shape" and top.head.signature.broadcast != "same_shape"

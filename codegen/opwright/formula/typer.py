@@ -67,6 +67,7 @@ class Typer:
     def __init__(self, registry: Registry, decide: Callable[[Node], bool]) -> None:
         self._standard = registry.standard.ops
         self._decide = decide
+        self.decided: dict[Node, bool] = {}
         self._scalar_types: dict[Node, type | None] = {}
         self._steps: set[Node] = set()
 
@@ -125,7 +126,9 @@ class Typer:
         return [done[each] for each in roots]
 
     def holds(self, condition: Node) -> bool:
-        return bool(condition.head) if condition.kind == "constant" else self._decide(condition)
+        if condition.kind == "constant":
+            return bool(condition.head)
+        return self.decided.setdefault(condition, self._decide(condition))
 
     def _step(self, node: Node, args: list[Node], names: Mapping[str, Node], dtype: str) -> Node:
         match node.kind:
@@ -240,6 +243,10 @@ class Typer:
         if name in _FOLDED and finite and args[0].dtype in ("bool", *dtypes.FLOATING):
             return self.cast(constant(scalars.OPERATIONS[name](*numbers)), dtype)
         return call
+
+
+class Unfusable(Exception):
+    """A formula must run as a sequence of calls. The argument says why."""
 
 
 class TooLarge(Exception):

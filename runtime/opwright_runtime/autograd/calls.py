@@ -105,7 +105,8 @@ def _results(
 def is_transparent(op: Op, wanted: Sequence[str]) -> bool:
     """Whether the calls in an op's formula are recorded, and not the op: so it is not run twice."""
     derived = all(gradient_of(op, name).kind == "derived" for name in wanted)
-    return derived and bool(op.definition.formula) and not op.definition.elementwise
+    fused = op.definition.elementwise or (op.rows and op.definition.row_variants[-1].backward)
+    return derived and bool(op.definition.formula) and not fused
 
 
 def _through_formula(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> list[Tensor]:

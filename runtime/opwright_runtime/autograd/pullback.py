@@ -15,6 +15,7 @@ import numpy as np
 from .. import _core
 from ..definition import Gradient
 from ..dtypes import COMPLEX, DEFAULTS, DTYPES, FLOATING, pick, working
+from ..rows import shapes_of
 from ..signature import Typing
 from .arrays import cast, dtype_of, fit, flatten, promoted, regroup, typing_of
 from .replay import Replay
@@ -112,6 +113,9 @@ def _compiled(call: Call, names: Sequence[str]) -> dict[str, Any] | None:
     arguments = (*call.inputs, *call.outputs, *call.douts)
     if not all(type(each) in (np.ndarray, type(None), *DEFAULTS) for each in arguments):
         return None
+    if rows := call.op.rows:
+        run = rows.backward(call.typing, shapes_of(call.inputs), tuple(call.params), tuple(names))
+        return run and dict(zip(names, run(*arguments), strict=True))
     plan, given = backward_loop(call.op, call.typing, call.params)
     if plan and set(given).issuperset(names):
         with suppress(_core.Refused):

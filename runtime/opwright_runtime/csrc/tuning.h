@@ -1,4 +1,4 @@
-/* Every threshold that trades speed or memory. None of them changes a result. */
+/* Every threshold that trades speed or memory. None changes an elementwise result. */
 #ifndef OPWRIGHT_TUNING_H
 #define OPWRIGHT_TUNING_H
 
@@ -16,6 +16,19 @@
 #define OW_SHORT_ROW 12       /* rows with fewer elements are copied column by column */
 #define OW_TILE_COLUMNS 256   /* the width of a tile, when operands disagree on the fast axis */
 #define OW_TILE_ROWS 32       /* and its height */
+
+/* Reductions, scans and row programs. These do decide the order of a sum, and so its last bits. */
+#define OW_TILE_BYTES 8192         /* one operand's share of a tile that loops work on */
+#define OW_FOLDED_TILE_BYTES 16384 /* a tile that is only folded */
+#define OW_SHORT_LINE 16           /* shorter lines are transposed, if that makes them longer */
+#define OW_LONG_LINE 256           /* a loop is called on each line this long, else on a tile */
+#define OW_WHOLE_ROW 16384         /* a row this long is one tile, and stays in cache for all passes */
+#define OW_WHOLE_COLUMN 128        /* the same for rows that lie across memory */
+#define OW_SUM_GROUPS 32           /* the most partial sums of a weight's gradient */
+#define OW_SCAN_TILE 2048          /* elements */
+#define OW_SCAN_LINES 32           /* the most that a scan across lines adds in turn */
+#define OW_SCAN_SEGMENT 32         /* tiles */
+#define OW_ROW_STACK_BYTES 12288   /* working memory that fits here is not allocated */
 
 #define OW_STREAM_BYTES (48 << 20) /* an output this large is stored past the cache (x86-64) */
 

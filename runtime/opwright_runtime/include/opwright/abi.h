@@ -25,4 +25,27 @@ enum {
  * but overlaps nothing otherwise. */
 typedef unsigned ow_loop(ptrdiff_t n, void *const *data, const ow_scalar *scalars);
 
+/* Lines of contiguous elements. The lines lie `stride` elements apart. */
+typedef struct {
+    void *data;
+    ptrdiff_t lines, width, stride;
+} ow_tile;
+
+/* A reduction. It makes a partial result of each line of a tile, or of each column, and joins
+ * partial results. `first` is the position of the tile's first element along the folded axes. */
+typedef struct {
+    ptrdiff_t partial_size;
+    void (*along)(ow_tile tile, ptrdiff_t first, void *partials);
+    void (*across)(ow_tile tile, ptrdiff_t first, void *partials);
+    void (*join)(ptrdiff_t count, void *earlier, const void *later); /* in place of the earlier */
+    void (*finish)(ptrdiff_t count, const void *partials, void *results);
+} ow_reduction;
+
+/* A running fold within a tile, along each line or down each column; and the step that puts the
+ * fold of all earlier elements, one value for each line or column, in front of a tile's. */
+typedef struct {
+    void (*run)(ow_tile target, ow_tile source, int along);
+    void (*carry)(ow_tile tile, const void *earlier, int along);
+} ow_scan;
+
 #endif

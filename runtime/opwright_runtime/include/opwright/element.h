@@ -21,4 +21,11 @@ typedef struct {
 #define OW_SIMD _Pragma("GCC ivdep")
 #endif
 
+/* The same for a loop over one vector's lanes, which must not be unrolled into scalar code first. */
+#ifdef __clang__
+#define OW_LANEWISE _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
+#else
+#define OW_LANEWISE _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
+
 #endif

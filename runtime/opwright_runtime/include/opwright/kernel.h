@@ -24,6 +24,11 @@
         return name##_loop(n, data, scalars, 1);                                      \
     }
 
+/* The name of one function of the reduction or scan that is being defined. */
+#define OW_PART(part) OW_JOIN(OW_NAME, part)
+#define OW_JOIN(name, part) OW_PASTE(name, part)
+#define OW_PASTE(name, part) name##_##part
+
 #define OW_QUOTE(text) #text
 #define OW_STRING(macro) OW_QUOTE(macro)
 
