@@ -12,7 +12,7 @@ _MOST_DESCRIBED = 8
 
 
 def common_shape(signature: Signature, inputs: Sequence[Any]) -> Shape:
-    """Checks the inputs' shapes against the rule. Python scalars go with any shape."""
+    """Checks the inputs' shapes against the rule. A Python scalar has the shape ()."""
     named = _named_shapes(signature, inputs)
     shapes = [shape for _, shape in named]
     first = signature.inputs[0].name if signature.inputs else None
@@ -37,8 +37,8 @@ def described(signature: Signature, inputs: Sequence[Any]) -> str:
 
 def _named_shapes(signature: Signature, inputs: Sequence[Any]) -> list[tuple[str, Shape]]:
     return [
-        (spec.name, tuple(each.shape))
+        (spec.name, tuple(getattr(each, "shape", ())))
         for spec, value in zip(signature.inputs, inputs, strict=True)
         for each in (value if spec.variadic and value is not None else [value])
-        if hasattr(each, "shape")
+        if each is not None
     ]

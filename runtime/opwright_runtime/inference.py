@@ -1,5 +1,6 @@
 """From the shapes of an op's inputs to those of its results, with no data."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -52,8 +53,12 @@ def refusal(error: Exception, definition: Definition, inputs: Sequence[Any]) -> 
     """The same kind of error, which names the op and the shapes that it was given."""
     signature = definition.signature
     kind = next(each for each in REFUSALS if isinstance(error, each))
+    # A step of a formula has said this of its own inputs, and a private op's name means nothing.
+    problem = re.sub(r"^_\w+: ", "", getattr(error, "problem", str(error).rstrip(". ")))
     shapes = described(signature, inputs)
-    return kind(f"{signature.name}: {str(error).rstrip('. ')}{': ' * bool(shapes)}{shapes}")
+    refused = kind(f"{signature.name}: {problem}{': ' * bool(shapes)}{shapes}")
+    vars(refused)["problem"] = problem
+    return refused
 
 
 def _shape_of(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,8 @@ _INPUT, _OUTPUT, _SUMMED, _TEMPORARY = range(4)
 _LEVELS = {"element": 0, "kept": 1, "dropped": 2}
 
 _CACHED_PLANS = 64
+
+Backward: TypeAlias = Callable[..., Sequence[Array]]
 
 
 class _Sized(NamedTuple):
@@ -43,7 +45,7 @@ class _Layout(NamedTuple):
 
 
 class Forward(NamedTuple):
-    """`run` takes the inputs and ignores further arguments. It gives a tuple for several outputs."""
+    """`run` takes the inputs, ignoring what follows, and gives a tuple for several outputs."""
 
     run: Callable[..., Any]
     shapes: tuple[Shape, ...]
@@ -85,13 +87,12 @@ class Rows:
         shapes: tuple[Shape | None, ...],
         params: tuple[Any, ...],
         wanted: tuple[str, ...],
-    ) -> Callable[..., Sequence[Array]] | None:
+    ) -> Backward | None:
         """From the inputs, outputs and incoming gradients to the gradients of the `wanted` inputs.
 
         Each is yet to be summed to its input's shape, and cast to its dtype.
         """
-        found: Callable[..., Sequence[Array]] | None
-        found = self._cached(self._backward, typing, shapes, params, wanted)
+        found: Backward | None = self._cached(self._backward, typing, shapes, params, wanted)
         return found
 
     def _cached(self, make: Callable[..., Any], *key: Any) -> Any:
@@ -159,7 +160,7 @@ class Rows:
         if identity is None:
             return Forward(plan, (shape,), plan)
         initial = identity(*self._namespaces, typing.dtype, None, *params)
-        first = (*[slice(None)] * layout.axes[0], 0)
+        first: Any = (*[slice(None)] * layout.axes[0], 0)
 
         def run(x: Array, *_: Any) -> Array:
             result: Array = plan(x)
@@ -174,7 +175,7 @@ class Rows:
         shapes: Sequence[Shape | None],
         params: Sequence[Any],
         wanted: Sequence[str],
-    ) -> Callable[..., Sequence[Array]] | None:
+    ) -> Backward | None:
         variant, layout = self._choose(typing, shapes, params)
         program = variant.backward
         if program is None or not set(wanted) <= set(variant.gradients):

@@ -16,14 +16,16 @@ from .rendering import render
 
 def explanation(op: Op) -> str:
     fusion = fuse(op)
+    cases = [(each.typing.dtype, bool(each.backward)) for each in fusion.variants]
+    cases += [(each.typing.dtype, bool(each.programs.backward)) for each in fusion.row_variants]
     return render(
         "explanation.txt.j2",
         **pages.page_context(op),
         inlined=list(_inlined(op, fusion)),
         obstacle=fusion.obstacle,
-        forward=dtypes.describe([each.typing.dtype for each in fusion.variants]),
-        backward=dtypes.describe([each.typing.dtype for each in fusion.variants if each.backward]),
-        c=KernelFile(op, fusion.variants).text if fusion.variants else None,
+        forward=dtypes.describe([dtype for dtype, _ in cases]),
+        backward=dtypes.describe([dtype for dtype, backward in cases if backward]),
+        c=KernelFile(op, fusion).text if cases else None,
     )
 
 

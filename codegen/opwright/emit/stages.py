@@ -1,4 +1,4 @@
-"""Splits a row program into stages: a loop over elements, folds of its results, a loop over rows."""
+"""Splits a row program into stages: a loop over elements, folds of its results, one over rows."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -57,9 +57,8 @@ class Schedule:
             self._depth[node] = max((self._depth[a] for a in args), default=0) + is_reduction(node)
             if node.kind == "input" or is_reduction(node) or self._varying.intersection(args):
                 self._varying.add(node)
-            if node.kind == "input" and rows.inputs[node.head] == "element":
-                self._elements.add(node)
-            elif not is_reduction(node) and self._elements.intersection(args):
+            given = node.kind == "input" and rows.inputs[node.head] == "element"
+            if given or (not is_reduction(node) and self._elements.intersection(args)):
                 self._elements.add(node)
         for node in sorted(
             (n for n in steps if n.kind == "input"), key=lambda n: n not in self._elements

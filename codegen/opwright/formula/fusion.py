@@ -99,7 +99,8 @@ def _attempt(build: Callable[[Typer], Built], typer: Typer) -> Built | Unfusable
 
 def _elementwise(op: Op, typing: Typing, typer: Typer) -> Variant:
     call = typed_call(op, typing)
-    forward, backward, names = inline(typer, outputs_of(call), call), None, ()
+    forward, backward = inline(typer, outputs_of(call), call), None
+    names: tuple[str, ...] = ()
     with suppress(NotDerivable, Unfusable, TooLarge):
         found = gradients(typer, call) if typing.dtype in op.gradient_dtypes else {}
         if any(each.number != 0 for each in found.values()):

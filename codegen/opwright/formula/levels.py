@@ -156,11 +156,11 @@ class Levels:
         for node in walk([root], lambda node: () if node.is_array else node.args):
             if node.is_array:
                 continue
-            if node.kind == "static" and node.head == "size" and node.args[1] is self.axis:
-                if self.of(node.args[0]) == "element":
-                    self.whole[node.args[0]] = None
-                    done[node] = LENGTH
-                    continue
+            along = node.kind == "static" and node.head == "size" and node.args[1] is self.axis
+            if along and self.of(node.args[0]) == "element":
+                self.whole[node.args[0]] = None
+                done[node] = LENGTH
+                continue
             args = [_as_input(each) if each.is_array else done[each] for each in node.args]
             static = node.kind == "static"
             done[node] = (

@@ -61,7 +61,8 @@ def row_programs(op: Op, typing: Typing, typer: Typer) -> RowPrograms:
     levels = Levels(typer, call)
     roots = outputs_of(call)
     forward = _row_program(typer, levels, call, roots, levels.outputs, backward=False)
-    backward, names = None, ()
+    backward = None
+    names: tuple[str, ...] = ()
     if typing.dtype in op.gradient_dtypes:
         try:
             found = gradients(typer, call, levels)
