@@ -3223,7 +3223,7 @@ ops:
     shape: unstacked(x, axis)
     kernel:
       numpy: |
-        slices = np.moveaxis(x, axis, 0)
+        slices = np.moveaxis(x, axis, 0) if axis else x
         tuple(slices) if x.ndim > 1 else tuple([slices[index, ...] for index in range(len(x))])
       torch: x.unbind(axis)
     grad:
@@ -3545,9 +3545,10 @@ ops:
       axis: {type: axis, default: null, doc: The axis to pick along. It may be left out for a vector.}
     shape: taken(x, indices, axis)
     kernel:
-      numpy: x.take(indices, axis or 0)
+      numpy: x.take(opwright_runtime.shapes.signed(indices), axis or 0)
       torch: x[(slice(None),) * ((axis or 0) % x.ndim) + (torch.as_tensor(indices).long(),)]
       jax: jnp.take(x, indices, axis or 0)
+      imports: *shape_rules
     grad:
       x:
         python: _embed(dout, x.shape, (slice(None),) * ((axis or 0) % x.ndim) + (indices,))
@@ -3569,10 +3570,11 @@ ops:
       axis: {type: axis, default: -1, doc: The axis to pick along.}
     shape: taken_along(x, indices, axis)
     kernel:
-      numpy: np.take_along_axis(x, indices, axis)
+      numpy: np.take_along_axis(x, opwright_runtime.shapes.signed(indices), axis)
       torch: |
         indices = indices.long()
         x.take_along_dim(torch.where(indices < 0, indices + x.shape[axis], indices), axis)
+      imports: *shape_rules
     grad:
       x: |
         place = axis % x.ndim
@@ -3598,7 +3600,7 @@ ops:
     shape: scattered(x, indices, updates, axis)
     kernel:
       numpy: |
-        total = x.copy()
+        total, indices = x.copy(), opwright_runtime.shapes.signed(indices)
         np.add.at(total, opwright_runtime.shapes.along_key(x.shape, indices, axis), updates)
         total
       torch: |

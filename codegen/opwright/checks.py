@@ -83,8 +83,22 @@ def _structure_checks(op: Op) -> Iterator[Callable[[], object]]:
             yield partial(_check_code, op, text)
     if isinstance(entry.body, Fold):
         yield partial(combination, op)
+    for dtype in op.gradient_dtypes:
+        for name in entry.grads:
+            yield partial(_check_draws, op, name, dtype)
     if entry.shape:
         yield partial(_check_shape, op)
+
+
+def _check_draws(op: Op, name: str, dtype: str) -> None:
+    """A gradient runs the steps that it takes from the body again, and a draw would differ."""
+    parsed, body = op.gradient(name, dtype), op.formula(dtype)
+    if parsed is None or body is None:
+        return
+    for node in walk([parsed.root]):
+        if node in body.trees and node.kind == "call" and node.head.signature.effect == "random":
+            message = f"the gradient of '{name}' would call '{node.head.name}' a second time"
+            raise fault(body.span(node), message, "leave 'grad' out, and it is derived")
 
 
 def _check_shape(op: Op) -> None:

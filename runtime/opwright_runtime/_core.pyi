@@ -119,6 +119,8 @@ class Entry:
         pack: Callable[..., Any] | None = None,
         *,
         by_shape: bool = False,
+        order: tuple[int, ...] | None = None,  # the parameter that each input, then param, is
+        unkeyed: int = 0,  # how many of the last params are left out of the kind of a call
     ) -> Self: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 

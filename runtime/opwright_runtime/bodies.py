@@ -10,6 +10,8 @@ from .operands import Array
 from .shapes.lengths import Shape, agrees
 from .signature import Signature, Typing
 
+_OVERLAP_WORK = 100  # enough for NumPy to tell that interleaved arrays do not overlap
+
 
 def promoted(signature: Signature, typing: Typing, inputs: Sequence[Any], widen: bool) -> list[Any]:
     """The inputs in their dtypes or, with `widen`, in those that steps run in."""
@@ -47,7 +49,7 @@ def finished(
     count = len(signature.outputs) if shapes is None else len(shapes)
     if len(values) != count and not (shapes is None and signature.outputs[0].variadic):
         raise ValueError(f"{signature.name}: its body gave {len(values)} results, not {count}")
-    given = [a for each in inputs for a in (each if type(each) is tuple else [each])]
+    given = [a for each in inputs for a in (each if type(each) in (tuple, list) else [each])]
     held = [each for each in given if type(each) is np.ndarray]
     results = []
     for index, value in enumerate(values):
@@ -55,26 +57,36 @@ def finished(
         if signature.effect == "inplace" and index == 0:
             results.append(_stored(signature, array, inputs[0]))
             continue
-        if shapes is not None and not agrees(array.shape, shapes[index]):
-            if not stretch:
-                raise ValueError(
-                    f"{signature.name}: its body gave a result of shape {array.shape}, "
-                    f"but its 'shape' says {shapes[index]}"
-                )
+        if stretch and shapes and array.shape != shapes[index]:
             array = np.broadcast_to(array, shapes[index]).astype(dtype, order="C")
+        elif shapes:
+            check_result(signature, array.shape, shapes[index])
         if signature.effect != "view":
-            array = array.astype(dtype, copy=_shares(array, held))
+            array = array.astype(dtype, copy=shares(array, held))
             held.append(array)
-        elif array.dtype != dtype and not (
-            NAMES.get(array.dtype) == dtype and _shares(array, held)
-        ):
+        elif array.dtype != dtype and not (NAMES.get(array.dtype) == dtype and shares(array, held)):
             array = array.astype(dtype)
         results.append(array)
     return tuple(results)
 
 
-def _shares(array: Array, others: Sequence[Array]) -> bool:
-    return any(array is other or np.may_share_memory(array, other) for other in others)
+def check_result(signature: Signature, found: Shape, declared: Shape) -> None:
+    if not agrees(found, declared):
+        raise ValueError(
+            f"{signature.name}: its body gave a result of shape {found}, "
+            f"but its 'shape' says {declared}"
+        )
+
+
+def shares(array: Array, others: Sequence[Array]) -> bool:
+    """Whether two arrays may have an element in common. It is quick for one that is new."""
+    owns = array.base is None
+    for other in others:
+        if array is other:
+            return True
+        if (not owns or other.base is array) and np.may_share_memory(array, other, _OVERLAP_WORK):
+            return True
+    return False
 
 
 def _stored(signature: Signature, value: Array, target: Array) -> Array:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, update_wrapper
+from functools import cache, partial, update_wrapper
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _core
+from . import _core, direct
 from .bodies import finished, promoted
 from .broadcasting import broadcast_shapes
 from .definition import Definition
@@ -48,11 +48,18 @@ class Op:
 
         function = definition.wrapper(self.call)
         function.__module__, function.__qualname__ = kernels.module, self.name
+        structural = bool(definition.numpy) and not definition.elementwise
         planner = self._row_planner if self.rows else self._planner
-        self.function: Callable[..., Any] = update_wrapper(
-            Function(function, len(signature.inputs), planner, self.pack, by_shape=bool(self.rows)),
+        entry = Function(
             function,
+            len(signature.inputs),
+            partial(direct.plan, self) if structural else planner,
+            self.pack,
+            by_shape=structural or bool(self.rows),
+            order=signature.order,
+            unkeyed=direct.varying_params(signature) if structural else 0,
         )
+        self.function: Callable[..., Any] = update_wrapper(entry, function)
         vars(self.function)["op"] = self
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .dtypes import DEFAULTS, DTYPES, NAMES, OperandType
+from .shapes.indexing import signed
 from .shapes.lengths import agrees
 from .signature import Input, Signature, Typing
 
@@ -117,7 +118,7 @@ def with_plain_indices(signature: Signature, params: Sequence[Any]) -> list[Any]
     plain = list(params)
     for index in signature.index_params:
         if key := params[index]:
-            plain[index] = tuple(np.asarray(a) if hasattr(a, "shape") else a for a in key)
+            plain[index] = tuple(signed(np.asarray(a)) if hasattr(a, "shape") else a for a in key)
     return plain
 
 

@@ -1,6 +1,5 @@
 """Arithmetic on the numbers and params of a formula: exact for integers, else as float64 has it."""
 
-import math
 import operator
 from builtins import slice as slice  # an input of a formula may have this name
 from collections.abc import Callable, Mapping
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .dtypes import limit as limit
+from .shapes.lengths import product
 
 MAX_BITS = 8192
 
@@ -64,7 +64,7 @@ def size(array: Any, axis: int | tuple[int, ...] | None = None) -> Any:
     """How many elements lie along some axes, or along all of them."""
     lengths = getattr(array, "shape", ())
     axes = range(len(lengths)) if axis is None else normalize_axis_tuple(axis, len(lengths))
-    return math.prod([lengths[each] for each in axes])
+    return product([lengths[each] for each in axes])
 
 
 def item(result: Any) -> Any:
@@ -72,6 +72,12 @@ def item(result: Any) -> Any:
     if isinstance(result, tuple):
         return tuple(map(item, result))
     return result.item() if result.ndim == 0 else result
+
+
+def unpack(values: Any, count: int) -> Any:
+    if len(values) != count:
+        raise ValueError(f"a formula unpacks {len(values)} values into {count} names")
+    return values
 
 
 def made(result: Any) -> Any:
@@ -117,6 +123,7 @@ OPERATIONS: Mapping[str, Callable[..., Any]] = {
     "float": to_float,
     "tuple": lambda *items: items,
     "slice": slice,
+    "unpack": unpack,
     "getitem": operator.getitem,
     "shape": shape,
     "ndim": lambda array: array.ndim,

@@ -70,6 +70,12 @@ class Signature:
         return tuple(names)
 
     @cached_property
+    def order(self) -> tuple[int, ...] | None:
+        """Where each of `names` is in the op's function, if a keyword input puts it elsewhere."""
+        declared = tuple(dict.fromkeys((*self.positional, *self.names)))
+        return None if declared == self.names else tuple(map(declared.index, self.names))
+
+    @cached_property
     def takes_out(self) -> bool:
         return self.effect not in ("view", "inplace") and not self.outputs[0].variadic
 

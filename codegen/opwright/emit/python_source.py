@@ -125,6 +125,8 @@ def _text(node: Node, args: list[str], scope: Collection[str]) -> str:
             return f'_scalars.limit("{name}", _dtype)'
         case "branch", _:
             return f"({args[1]} if {args[0]} else {args[2]})"
+        case "item", index if len(args) > 1:
+            return f"_scalars.unpack({', '.join(args)})[{index}]"
         case "item", index:
             return f"{args[0]}[{index}]"
         case "static", "tuple":

@@ -26,7 +26,7 @@ Kind: TypeAlias = Literal[
     "input",  # head: the name of an input or, in a gradient, of an output or its incoming gradient
     "inputs",  # as "input", for one that is variadic; typing makes it a tuple
     "call",  # head: the Op; args: every input (None if absent, a tuple if variadic), every param
-    "item",  # head: an index; args: a call with several outputs, or a variadic input
+    "item",  # head: an index; args: several values, and how many they must be if that is not known
     "mp",  # head: the name of a function of mpmath; only in a reference
     "cast",  # only once typed: args[0] as `dtype`; makes an array of a Python scalar
     "mark",  # only once typed: args[0] unchanged, as a place where a gradient is collected
@@ -72,10 +72,15 @@ def make(
     args: Sequence[Node] = (),
     dtype: str | None = None,
     typing: Typing | None = None,
+    distinct: bool = False,
 ) -> Node:
+    """A `distinct` node equals no other: it draws random numbers, or it is written to."""
     args = tuple(args)
     # By their text, 1, 1.0 and True differ, so do the zeros, and NaN equals itself.
+    key: tuple[Any, ...]
     key = (kind, repr(head) if kind in ("constant", "param") else head, args, dtype, typing)
+    if distinct:
+        key = (object(),)
     node = _NODES.get(key)
     if node is None:
         node = _NODES[key] = Node()

@@ -75,12 +75,16 @@ def is_sequence(node: Node) -> bool:
     return node.is_tuple or node.kind == "inputs"
 
 
-def item(node: Node, index: int) -> Node:
+def item(node: Node, index: int, count: int | None = None) -> Node:
+    """One of several values. With a `count`, it is an error if there are not that many."""
     if node.kind == "branch":
-        return syntax.branch(node.args[0], item(node.args[1], index), item(node.args[2], index))
+        condition, *sides = node.args
+        return syntax.branch(condition, *(item(each, index, count) for each in sides))
+    counted = [] if count is None or node.is_tuple else [constant(count)]
     if node.kind == "static" or node.kind == "param":
-        return syntax.static("getitem", [node, constant(index)])
-    return make("item", index, [node])
+        values = make("static", "unpack", [node, *counted]) if counted else node
+        return syntax.static("getitem", [values, constant(index)])
+    return make("item", index, [node, *counted])
 
 
 class _Parser:
@@ -148,8 +152,9 @@ class _Parser:
             count = len(target.elts)
             if node is not _UNKNOWN and self.length(node) not in (None, count):
                 node = self.report(target, f"{count} names for {self.length(node)} values")
+            expected = count if self.length(node) is None else None
             for index, each in enumerate(target.elts):
-                self.assign(each, node if node is _UNKNOWN else item(node, index))
+                self.assign(each, node if node is _UNKNOWN else item(node, index, expected))
         else:
             self.report(target, "unsupported assignment", "only names can be assigned to")
 
@@ -326,7 +331,10 @@ class _Parser:
         for spec, given in zip(op.signature.inputs, bound, strict=False):
             if given.kind == "call" and is_sequence(given) and not spec.variadic:
                 raise CallError(f"'{given.head.name}' has several results", "write 'a, b = ...'")
-        return make("call", op, bound)
+        effect = op.signature.effect
+        if effect == "inplace":  # values in a formula never change, so it is given a copy
+            bound[0] = make("call", self.registry.standard.ops["assign"], bound[:1], distinct=True)
+        return make("call", op, bound, distinct=effect == "random")
 
     def call(self, tree: ast.Call) -> Node:
         if any(isinstance(a, ast.Starred) for a in tree.args) or not all(

@@ -118,7 +118,7 @@ def _step_type(node: Node, types: list[type | None]) -> type | None:
 def _static_type(name: str, widest: type | None) -> type | None:
     if name in COMPARISONS or name in ("logical_not", "is_none"):
         return bool
-    if name in ("tuple", "slice", "shape", "dtype"):
+    if name in ("tuple", "slice", "shape", "dtype", "unpack"):
         return None
     if name in ("ndim", "size", "getitem"):
         return int

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
+from ..bodies import check_result
 from ..broadcasting import broadcast_shapes
 from ..dtypes import pick
 from ..operands import members, operand, targets
@@ -114,7 +115,7 @@ def _through_formula(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> li
     typing = typing_of(op.signature, inputs, params)
     formula = pick(op.definition.formula, typing.dtype)
     assert formula is not None
-    op.infer(inputs, params)  # refuses a bad call in the op's own name
+    specs = op.infer(inputs, params)  # refuses a bad call in the op's own name
     arrays = promoted(ow, op.signature, typing, inputs)
     if op.signature.effect == "view" and is_tensor(inputs[0]):
         arrays[0] = cast(ow, inputs[0], typing.inputs[0] or typing.dtype)
@@ -125,6 +126,8 @@ def _through_formula(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> li
     for index, value in enumerate(op.outputs(formula(ow, own, typing.dtype, *arrays, *params))):
         value = cast(ow, value, typing.outputs[index % len(typing.outputs)])
         result: Any = value if is_tensor(value) else _core.borrow(value)
+        if specs:
+            check_result(op.signature, result.shape, specs[index].shape)
         shared = any(np.may_share_memory(result._data, each) for each in held)
         if op.signature.effect not in ("view", "inplace") and (shared or result._base is not None):
             result = ow.assign(result)

@@ -23,7 +23,7 @@ static PyObject *ask_planner(ow_entry *entry, PyObject *const *values)
 __attribute__((noinline)) static PyObject *look_up(ow_entry *entry, PyObject *const *values)
 {
     ow_key key;
-    if (!ow_make_key(&key, values, entry->inputs, entry->params, entry->by_shape))
+    if (!ow_make_key(&key, values, entry->inputs, entry->params - entry->unkeyed, entry->by_shape))
         return NULL;
     PyObject *plan = ow_cache_find(&entry->cache, &key);
     if (plan)
@@ -102,6 +102,31 @@ static bool has_tensors(const ow_entry *entry, PyObject *const *values)
     return false;
 }
 
+/* An input that is taken by keyword comes after the params in the function. */
+__attribute__((noinline)) static void reorder(const ow_entry *entry, PyObject **values)
+{
+    PyObject *bound[OW_MAX_PARAMETERS];
+    memcpy(bound, values, entry->signature.count * sizeof *values);
+    for (int i = 0; i < entry->inputs + entry->params; i++)
+        values[i] = bound[entry->order[i]];
+}
+
+static bool read_order(ow_entry *entry, PyObject *order)
+{
+    int count = entry->inputs + entry->params;
+    if (order == Py_None || count > OW_MAX_PARAMETERS)
+        return true;
+    if (!PyTuple_Check(order) || PyTuple_GET_SIZE(order) != count)
+        return false;
+    for (int i = 0; i < count; i++) {
+        long place = PyLong_AsLong(PyTuple_GET_ITEM(order, i));
+        if (place < 0 || place >= count)
+            return false;
+        entry->order[i] = place;
+    }
+    return entry->reordered = true;
+}
+
 static PyObject *entry_call(PyObject *self, PyObject *const *args, size_t nargsf,
                             PyObject *keywords)
 {
@@ -109,9 +134,12 @@ static PyObject *entry_call(PyObject *self, PyObject *const *args, size_t nargsf
     PyObject *values[OW_MAX_PARAMETERS], *rest = NULL, *result = NULL;
     bool ran = false;
     if (entry->signature.count <= OW_MAX_PARAMETERS &&
-        ow_bind(&entry->signature, args, PyVectorcall_NARGS(nargsf), keywords, values, &rest))
+        ow_bind(&entry->signature, args, PyVectorcall_NARGS(nargsf), keywords, values, &rest)) {
+        if (entry->reordered)
+            reorder(entry, values);
         result = has_tensors(entry, values) ? ow_run_on_tensors(entry, values, &ran)
                                             : ow_run_on_arrays(entry, values, &ran);
+    }
     Py_XDECREF(rest);
     if (result || ran)
         return result;
@@ -123,11 +151,13 @@ static PyObject *entry_call(PyObject *self, PyObject *const *args, size_t nargsf
 
 static PyObject *entry_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
 {
-    static char *keywords[] = {"function", "inputs", "planner", "pack", "by_shape", NULL};
-    PyObject *function, *planner, *pack = Py_None;
-    int inputs, by_shape = 0;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O!iO|O$p:Entry", keywords, &PyFunction_Type,
-                                     &function, &inputs, &planner, &pack, &by_shape))
+    static char *keywords[] = {"function", "inputs", "planner", "pack",
+                               "by_shape", "order",  "unkeyed", NULL};
+    PyObject *function, *planner, *pack = Py_None, *order = Py_None;
+    int inputs, by_shape = 0, unkeyed = 0;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O!iO|O$pOi:Entry", keywords, &PyFunction_Type,
+                                     &function, &inputs, &planner, &pack, &by_shape, &order,
+                                     &unkeyed))
         return NULL;
 #if PY_VERSION_HEX < 0x030c0000
     /* Only from Python 3.12 does a subclass that leaves __call__ alone inherit this. */
@@ -143,11 +173,15 @@ static PyObject *entry_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
     entry->pack = Py_NewRef(pack);
     entry->by_shape = by_shape;
     entry->inputs = inputs;
+    entry->unkeyed = unkeyed;
     if (ow_read_signature(&entry->signature, function) == 0) {
         entry->params = entry->signature.count - entry->signature.has_out - inputs;
-        if (inputs >= 0 && entry->params >= 0)
+        if (inputs < 0 || entry->params < 0)
+            PyErr_Format(PyExc_ValueError, "%R does not have %d inputs", function, inputs);
+        else if (unkeyed < 0 || unkeyed > entry->params || !read_order(entry, order))
+            PyErr_SetString(PyExc_ValueError, "'order' or 'unkeyed' does not fit the function");
+        else
             return (PyObject *)entry;
-        PyErr_Format(PyExc_ValueError, "%R does not have %d inputs", function, inputs);
     }
     Py_DECREF(entry);
     return NULL;

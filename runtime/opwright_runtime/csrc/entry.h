@@ -12,7 +12,9 @@ typedef struct {
     PyObject *recorder; /* makes Rules; None if Tensors go to the function; NULL until asked */
     ow_signature signature;
     int inputs, params;
-    bool by_shape;
+    int unkeyed; /* how many of the last params a plan does not depend on */
+    bool by_shape, reordered;
+    uint8_t order[OW_MAX_PARAMETERS]; /* which parameter each input, then each param, is */
     ow_cache cache, rules;
 } ow_entry;
 

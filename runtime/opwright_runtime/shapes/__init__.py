@@ -8,6 +8,7 @@ from .indexing import (
     nonzero,
     scattered,
     searched,
+    signed,
     taken,
     taken_along,
     unique,
@@ -35,6 +36,7 @@ __all__ = [
     "gufunc",
     "may_repeat",
     "product",
+    "signed",
 ]
 
 RULES = {

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .axes import sole_axis
 from .lengths import (
@@ -88,6 +89,13 @@ def _picked(lengths: Shape, part: Any, axis: int) -> Shape:
 def may_repeat(key: Sequence[Any]) -> bool:
     """Whether a subscript can pick an element twice."""
     return any(getattr(part, "ndim", 0) and not _is_mask(part) for part in key)
+
+
+def signed(indices: NDArray[Any]) -> NDArray[Any]:
+    """Indices that NumPy reads rightly: it takes a huge uint64 for one that counts from the end."""
+    if indices.dtype.kind != "u" or indices.itemsize < 8:
+        return indices
+    return np.asarray(np.minimum(indices, np.iinfo(np.intp).max), np.intp)
 
 
 def along_key(x: Shape, indices: Any, axis: int) -> tuple[Any, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .axes import at_least
-from .lengths import Shape, check_counts, known, matched, position, product, replaced, total
+from .lengths import Axes, Shape, check_counts, known, matched, position, product, replaced, total
 
 
 def _by_axis(arrays: Sequence[Shape]) -> list[Shape]:
@@ -14,7 +14,9 @@ def _by_axis(arrays: Sequence[Shape]) -> list[Shape]:
     return list(zip(*arrays, strict=True))
 
 
-def concatenated(arrays: Sequence[Shape], axis: int | None) -> Shape:
+def concatenated(arrays: Sequence[Shape], axis: Axes | None) -> Shape:
+    if isinstance(axis, tuple):
+        raise TypeError(f"'axis' must be an integer or None, not {axis}")
     axes = _by_axis([(product(each),) for each in arrays] if axis is None else arrays)
     if not axes:
         raise ValueError("arrays of no dimensions cannot be concatenated")

@@ -27,10 +27,12 @@ def known(*lengths: Any) -> bool:
 
 def agrees(one: Shape, other: Shape) -> bool:
     """Whether two shapes can be the same."""
-    return one == other or (
-        len(one) == len(other)
-        and all(a == b or a is None or b is None for a, b in zip(one, other, strict=True))
-    )
+    if len(one) != len(other):
+        return False
+    for axis, length in enumerate(other):
+        if length is not None and one[axis] is not None and one[axis] != length:
+            return False
+    return True
 
 
 def matched(lengths: Iterable[Any], problem: str) -> Any:
