@@ -10,7 +10,8 @@ from .operands import Array
 from .shapes.lengths import Shape, agrees
 from .signature import Signature, Typing
 
-_OVERLAP_WORK = 100  # enough for NumPy to tell that interleaved arrays do not overlap
+# Enough for NumPy to tell that interleaved arrays do not overlap. Its stub admits no such limit.
+_OVERLAP_WORK: Any = 100
 
 
 def promoted(signature: Signature, typing: Typing, inputs: Sequence[Any], widen: bool) -> list[Any]:

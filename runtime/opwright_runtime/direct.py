@@ -36,7 +36,7 @@ def varying_params(signature: Signature) -> int:
 def plan(
     op: Op, types: Sequence[Any], params: Sequence[Any], shapes: Sequence[Any]
 ) -> Callable[..., Any] | None:
-    """The by-shape planner of the fast entry. If its answer raises, the call starts again in full."""
+    """The fast entry's planner. If its answer raises, the call starts again, with every check."""
     signature, definition = op.signature, op.definition
     for spec, given in zip(signature.inputs, types, strict=True):
         if not (spec.optional if given is None else (type(given) is tuple) == bool(spec.variadic)):

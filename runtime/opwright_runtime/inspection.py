@@ -1,4 +1,4 @@
-"""The functions of the standard namespace that answer questions about dtypes, shapes and devices."""
+"""The functions of the standard namespace that tell of dtypes, shapes and devices."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -120,7 +120,7 @@ class Index(ParamType):
         if not hasattr(part, "dtype") and hasattr(part, "__index__"):
             return operator.index(part)
         # By name, so that it holds for the arrays of other libraries too.
-        dtype = getattr(part, "dtype", None)
+        dtype: Any = getattr(part, "dtype", None)
         if NAMES.get(dtype, str(dtype).rpartition(".")[2]) not in ("bool", *GROUPS["integer"]):
             raise IndexError
         return part.item() if isinstance(part, np.generic) else part
