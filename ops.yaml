@@ -3444,7 +3444,9 @@ ops:
         x[key] = value
         x
       torch: *write
-      jax: x.at[key].set(value)
+      jax: &jax_write |
+        value = jnp.asarray(value, x.dtype)
+        x.at[key].set(value.squeeze(tuple(range(value.ndim - x[key].ndim))))
     grad: &written
       x: _replace(dout, 0, key)
       value:
@@ -3472,7 +3474,7 @@ ops:
         x = x.clone()
         x[key] = value
         x
-      jax: x.at[key].set(value)
+      jax: *jax_write
     grad: *written
     examples:
       - {args: [[1, 2], 0], params: {key: 1}, out: [1, 0]}

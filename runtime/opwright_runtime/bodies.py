@@ -1,6 +1,7 @@
 """Prepares ndarrays for a formula or a NumPy kernel, and holds what it returns to its entry."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -47,36 +48,37 @@ def finished(
     stretch: bool,
 ) -> tuple[Array, ...]:
     """A body's values as the op's results. With `stretch`, they are broadcast to `shapes`."""
-    count = len(signature.outputs) if shapes is None else len(shapes)
-    if len(values) != count and not (shapes is None and signature.outputs[0].variadic):
-        raise ValueError(f"{signature.name}: its body gave {len(values)} results, not {count}")
+    arrays = list(map(np.asarray, values))
+    if stretch and shapes:
+        shape = shapes[0]
+        arrays = [a if a.shape == shape else np.broadcast_to(a, shape).copy() for a in arrays]
+    check_results(signature, [each.shape for each in arrays], shapes)
     given = [a for each in inputs for a in (each if type(each) in (tuple, list) else [each])]
     held = [each for each in given if type(each) is np.ndarray]
-    results = []
-    for index, value in enumerate(values):
-        array, dtype = np.asarray(value), typing.outputs[index % len(typing.outputs)]
+    for index, (array, dtype) in enumerate(zip(arrays, cycle(typing.outputs))):
         if signature.effect == "inplace" and index == 0:
-            results.append(_stored(signature, array, inputs[0]))
-            continue
-        if stretch and shapes and array.shape != shapes[index]:
-            array = np.broadcast_to(array, shapes[index]).astype(dtype, order="C")
-        elif shapes:
-            check_result(signature, array.shape, shapes[index])
-        if signature.effect != "view":
-            array = array.astype(dtype, copy=shares(array, held))
-            held.append(array)
+            arrays[index] = _stored(signature, array, inputs[0])
+        elif signature.effect != "view":
+            arrays[index] = array.astype(dtype, copy=shares(array, held))
+            held.append(arrays[index])
         elif array.dtype != dtype and not (NAMES.get(array.dtype) == dtype and shares(array, held)):
-            array = array.astype(dtype)
-        results.append(array)
-    return tuple(results)
+            arrays[index] = array.astype(dtype)
+    return tuple(arrays)
 
 
-def check_result(signature: Signature, found: Shape, declared: Shape) -> None:
-    if not agrees(found, declared):
-        raise ValueError(
-            f"{signature.name}: its body gave a result of shape {found}, "
-            f"but its 'shape' says {declared}"
-        )
+def check_results(
+    signature: Signature, found: Sequence[Shape], declared: Sequence[Shape] | None
+) -> None:
+    """Holds the shapes of a body's results to those that its entry declares, if it does."""
+    count = len(signature.outputs) if declared is None else len(declared)
+    if len(found) != count and not (declared is None and signature.outputs[0].variadic):
+        raise ValueError(f"{signature.name}: its body gave {len(found)} results, not {count}")
+    for one, other in zip(found, declared or (), strict=False):
+        if not agrees(one, other):
+            raise ValueError(
+                f"{signature.name}: its body gave a result of shape {one}, "
+                f"but its 'shape' says {other}"
+            )
 
 
 def shares(array: Array, others: Sequence[Array]) -> bool:

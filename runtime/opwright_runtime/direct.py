@@ -118,7 +118,9 @@ def _runner(
         if varying:
             key = arguments[-1] if type(arguments[-1]) is tuple else arguments[-1:]
             for part in key:
-                if type(part) not in _PLAIN and (type(part) is not ndarray or part.dtype.kind == "u"):
+                if type(part) not in _PLAIN and (
+                    type(part) is not ndarray or part.dtype.kind == "u"
+                ):
                     raise TypeError("the subscript must be converted")
             value = quiet().run(kernel, *inputs, *params, key)
         else:

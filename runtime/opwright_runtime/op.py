@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _core, direct
-from .bodies import finished, promoted
+from .bodies import check_results, finished, promoted
 from .broadcasting import broadcast_shapes
 from .definition import Definition
 from .dispatch import default_kind, find_kind
@@ -117,8 +117,10 @@ class Op:
         ]
         params = self.convert(params)
         typing, inputs = typed(self.signature, operands(self.signature, stand_ins), params)
-        result_shapes(self.definition, inputs, params)
+        declared = result_shapes(self.definition, inputs, params)
         found = self.rows and self.rows.forward(typing, shapes, tuple(params))
+        if found:
+            check_results(self.signature, found.shapes, declared)
         if found and (pack := self.pack):
             return lambda *arguments: pack(*found.run(*arguments))
         return found and found.run
@@ -160,6 +162,8 @@ class Op:
                 return given if outs else results
 
         rows = self.rows and self.rows.forward(typing, shapes_of(inputs), tuple(params))
+        if rows:
+            check_results(signature, rows.shapes, shapes)
         if rows and outs and rows.fill(targets(signature, out, typing, rows.shapes), inputs):
             return given
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from ..bodies import check_result
+from ..bodies import check_results
 from ..broadcasting import broadcast_shapes
 from ..dtypes import pick
 from ..operands import members, operand, targets
@@ -126,13 +126,14 @@ def _through_formula(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> li
     for index, value in enumerate(op.outputs(formula(ow, own, typing.dtype, *arrays, *params))):
         value = cast(ow, value, typing.outputs[index % len(typing.outputs)])
         result: Any = value if is_tensor(value) else _core.borrow(value)
-        if specs:
-            check_result(op.signature, result.shape, specs[index].shape)
         shared = any(np.may_share_memory(result._data, each) for each in held)
         if op.signature.effect not in ("view", "inplace") and (shared or result._base is not None):
             result = ow.assign(result)
         results.append(result)
         held.append(result._data)
+    check_results(
+        op.signature, [each.shape for each in results], specs and [s.shape for s in specs]
+    )
     return results
 
 
