@@ -31,7 +31,7 @@ _TEXTBOOK = {
         "c = x - mean(x, axis=axis, keepdims=True)\n"
         "c * rsqrt(mean(c * c, axis=axis, keepdims=True) + eps)"
     ),
-    "rms_norm(x, axis=-1, eps=1e-5)": "x * rsqrt(mean(x * x, axis=axis, keepdims=True) + eps)",
+    "rms_norm(x, axis)": "x * rsqrt(mean(x * x, axis=axis, keepdims=True) + finfo(x.dtype).eps)",
 }
 
 

@@ -21,6 +21,7 @@ class NumPy(Runner):
             "eye(n_rows, n_cols=None, k=0)": "np.eye(n_rows, n_cols, k)",
             "uniform(shape, seed)": "np.random.default_rng(seed).uniform(size=shape)",
             "scatter_add(x, indices, values)": "y = x.copy()\nnp.add.at(y, indices, values)\ny",
+            "argsort(x, axis)": "x.argsort(axis, stable=True)",
             "fill(x, value)": "x.fill(value)\nx",
         }
     )

@@ -21,11 +21,12 @@ class Eager(Runner):
             "var(x, axis=None, correction=0)": "torch.var(x, axis, correction=correction)",
             "std(x, axis=None, correction=0)": "torch.std(x, axis, correction=correction)",
             "imag(x)": "torch.imag(x) if x.is_complex() else torch.zeros_like(x)",
+            "argsort(x, axis)": "torch.argsort(x, dim=axis, stable=True)",
             "sort(x, axis)": "torch.sort(x, axis).values",
             "flip(x, axis)": "torch.flip(x, (axis,))",
             "vector_norm(x, axis, ord=2)": "torch.linalg.vector_norm(x, ord, axis)",
             "layer_norm(x, axis=-1, eps=1e-5)": "torch.layer_norm(x, x.shape[axis:], eps=eps)",
-            "rms_norm(x, axis=-1, eps=1e-5)": "torch.rms_norm(x, x.shape[axis:], eps=eps)",
+            "rms_norm(x, axis)": "torch.rms_norm(x, x.shape[axis:])",
         }
     )
 

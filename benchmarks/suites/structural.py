@@ -27,7 +27,7 @@ _CALLS = {
     "full_like": "full_like(x, 2.5)",
     "arange": "arange({count})",
     "sort": "sort(x, axis=-1)",
-    "argsort": "argsort(x, axis=-1, stable=True)",
+    "argsort": "argsort(x, axis=-1)",
     "nonzero": "nonzero(mask)",
     "unique_counts": "unique_counts(indices)",
     "matmul": "matmul(x, transposed)",
