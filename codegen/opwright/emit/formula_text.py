@@ -122,11 +122,15 @@ def _step(node: Node, texts: Mapping[Node, _Text], taken: Collection[str]) -> _T
             return _Text(code, _SIGN if code.startswith("-") else _ATOM)
         case "param", param:
             return _Text(param.name)
+        case "branch", _ if any(type(each.number) is bool for each in node.args[1:]):
+            return _connective(node, *args)
         case "branch", _:
             test, then, otherwise = (each.within(_OR) for each in args)
             return _Text(f"{then} if {test} else {otherwise}", _CHOICE)
         case "item", index:
             return _Text(f"{args[0].within(_ATOM)}[{index}]")
+        case "call", op if len(args) < len(op.signature.names):  # inlined, it reduces a row
+            return _Text(f"{op.name}({args[0].code})")
         case "call", op:
             return _Text(f"{op.name}({', '.join(call_arguments(node, [a.code for a in args]))})")
         case "static", "tuple":
@@ -141,6 +145,23 @@ def _step(node: Node, texts: Mapping[Node, _Text], taken: Collection[str]) -> _T
         case "static", name:
             return _Text(f"{name}({', '.join(each.code for each in args)})")
     return _Text(str(node.head))
+
+
+def _connective(node: Node, test: _Text, then: _Text, otherwise: _Text) -> _Text:
+    """A choice with True or False on one side, which is how `and` and `or` on params are held."""
+    negated = _Text(f"not {test.within(_NOT)}", _NOT)
+    match node.args[1].number, node.args[2].number:
+        case True, False:
+            return test
+        case False, True:
+            return negated
+        case _, bool(rest):
+            return (
+                _infix("logical_or", negated, then) if rest else _infix("logical_and", test, then)
+            )
+        case True, _:
+            return _infix("logical_or", test, otherwise)
+    return _infix("logical_and", negated, otherwise)
 
 
 def _operation(name: str, args: Sequence[_Text]) -> _Text | None:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from opwright_runtime import dtypes
 from opwright_runtime.signature import Signature, Typing
 
-from ..catalogue.model import Cases
+from ..catalogue.model import Cases, Formula
 from ..formula import derive
 from ..formula.cases import paths
 from ..formula.fusion import MAX_PATHS
+from ..formula.levels import Levels
 from ..formula.nodes import Node, make
 from ..formula.registry import Op
-from ..formula.typer import TooLarge, Typer, outputs_of, typed_call
+from ..formula.typer import TooLarge, Typer, Unfusable, outputs_of, typed_call
 from .formula_text import formula_text, untyped
 
 
@@ -85,30 +86,32 @@ def _derived(op: Op) -> dict[str, list[Case]]:
     """Each is what could be written under `grad`: it may use `out` and the formula's own names."""
     found: dict[str, list[Case]] = {}
     widest = {op.formula(dtype): dtype for dtype in op.gradient_dtypes}
-    for parsed, dtype in widest.items() if op.elementwise else ():
+    for parsed, dtype in widest.items() if isinstance(op.entry.body, Formula) else ():
         local = {
             n: v for n, v in (parsed.locals if parsed else {}).items() if n not in op.arguments
         }
         names = dict(zip(untyped(list(local.values())), local, strict=True))
         call = typed_call(op, fullest_typing(op, dtype))
-        with suppress(derive.NotDerivable, TooLarge):
-            for taken, (values, graphs) in islice(
-                paths(op.registry, partial(_differentiate, call)), MAX_PATHS
-            ):
+        with suppress(derive.NotDerivable, TooLarge, Unfusable):
+            outcomes = paths(op.registry, partial(_differentiate, call))
+            for taken, (values, graphs) in list(islice(outcomes, MAX_PATHS)):
                 outputs = zip(untyped([*values, *outputs_of(call)]), _output_names(op), strict=True)
                 known = {n: name for n, name in (*names.items(), *outputs) if n.args}
                 for name, graph in graphs.items():
                     code = formula_text(untyped([graph]), names_in_use(op) | set(local), known)
                     case = Case(condition_text(op, taken), dtype * (len(widest) > 1), code)
                     found.setdefault(name, []).append(case)
-    return {
-        name: [cases[0]._replace(when="")] if len({c[1:] for c in cases}) == 1 else cases
-        for name, cases in found.items()
-    }
+    return {name: merged(cases) for name, cases in found.items()}
+
+
+def merged(cases: list[Case]) -> list[Case]:
+    """One case with no condition, if the conditions make no difference."""
+    return [cases[0]._replace(when="")] if len({each[1:] for each in cases}) == 1 else cases
 
 
 def _differentiate(call: Node, typer: Typer) -> tuple[Sequence[Node], dict[str, Node]]:
-    return typer.body(call), derive.gradients(typer, call, readable=True)
+    rows = None if call.head.elementwise else Levels(typer, call)
+    return typer.body(call), derive.gradients(typer, call, rows, readable=True)
 
 
 def _output_names(op: Op) -> list[str]:

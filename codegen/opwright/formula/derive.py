@@ -69,11 +69,8 @@ def _pull(
     for index in wanted:
         name = op.signature.inputs[index].name
         declared = op.entry.grads.get(name)
-        if readable and call.calls("divide") and index == 1:
-            scaled = typer.standard("multiply", filled[0], outputs[0])
-            found[index] = typer.standard(
-                "negative", typer.standard("divide", scaled, call.args[1])
-            )
+        if readable and (rule := _textbook(typer, call, index, outputs[0], filled[0])):
+            found[index] = rule
         elif parsed := op.gradient(name, dtype):
             (value,) = typer.apply(parsed, [parsed.root], names, dtype)
             value = typer.result(parsed, value, call.args[index].dtype or "")
@@ -89,6 +86,18 @@ def _pull(
         totals = _sweep(typer, rows, values, incoming, set(marks), set(marked), readable)
         found |= {index: totals[mark] for mark, index in marks.items() if mark in totals}
     return found
+
+
+def _textbook(typer: Typer, call: Node, index: int, out: Node, dout: Node) -> Node | None:
+    """The plain rules for a divisor and a base, whose declared gradients are mostly guards."""
+    step = typer.standard
+    if call.calls("divide") and index == 1:
+        return step("negative", step("divide", step("multiply", dout, out), call.args[1]))
+    if call.calls("pow") and index == 0:
+        base, exponent = call.args
+        lower = step("pow", base, step("subtract", exponent, constant(1)))
+        return step("multiply", dout, step("multiply", exponent, lower))
+    return None
 
 
 def _gated(typer: Typer, gradient: Node, incoming: Sequence[Node]) -> Node:
