@@ -29,6 +29,10 @@ class Build(build_ext):
 
     def run(self):
         super().run()
+        if self.editable_mode:  # type checkers follow a path file, but not setuptools' import hook
+            site = Path(self.get_finalized_command("install").install_lib)
+            roots = "".join(f"{Path(root).resolve()}\n" for root in ROOTS.values())
+            (site / "opwright-sources.pth").write_text(roots, "utf-8")
         if self.inplace:  # in a checkout, `opwright generate` compiles the kernels
             return
         from opwright.compiler import build

@@ -10,6 +10,7 @@ from hatchling.plugin import hookimpl
 
 from .diagnostics import CatalogueError
 from .errors import BuildError
+from .pipeline import generate
 from .requirements import PINNED
 
 
@@ -17,8 +18,6 @@ class CatalogueHook(BuildHookInterface):  # type: ignore[type-arg]
     PLUGIN_NAME = "opwright"
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        from .pipeline import generate  # Hatchling imports this module for every project
-
         catalogue = Path(self.root, self.config.get("catalogue", "ops.yaml"))
         self._scratch = TemporaryDirectory()
         editable = version == "editable"

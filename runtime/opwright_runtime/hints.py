@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike as DTypeLike
 from numpy.typing import NDArray
 
+from ._core import TensorBase
 from .autograd.tensor import Tensor as Tensor
 
 Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
@@ -48,4 +49,6 @@ class _PandasArray(Protocol):
     def iloc(self) -> object: ...
 
 
-Array: TypeAlias = _OpwrightArray | _TorchArray | _JaxArray | _DaskOrXarray | _PandasArray
+Array: TypeAlias = (
+    TensorBase | _OpwrightArray | _TorchArray | _JaxArray | _DaskOrXarray | _PandasArray
+)
