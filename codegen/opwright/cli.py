@@ -53,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="the catalogue (default: ops.yaml, if there is one)",
     )
+    command("docs", "generate, then build the HTML reference", "file", "output")
     command("schema", "print the JSON Schema of the catalogue format")
     return parser
 

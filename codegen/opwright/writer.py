@@ -26,11 +26,16 @@ class Changes:
 class Writer:
     """A manifest in the output folder lists the files of each package, with their checksums."""
 
-    def __init__(self, root: Path, package: str, catalogue: str, files: Mapping[str, str]) -> None:
+    def __init__(
+        self, root: Path, package: str, catalogue: str, files: Mapping[str, str | bytes]
+    ) -> None:
         self.root = root
         self.package = package
         self.catalogue = catalogue
-        self.files = {path: text.encode() for path, text in sorted(files.items())}
+        self.files = {
+            path: data.encode() if isinstance(data, str) else data
+            for path, data in sorted(files.items())
+        }
         self.manifest = f"{MANIFESTS}/{package}.json"
 
     def changes(self) -> Changes:
