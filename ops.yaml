@@ -3636,15 +3636,15 @@ ops:
       numpy:
         all: |
           ordered = np.sort(x, axis)
-          np.flip(ordered, axis) if descending else ordered
+          np.flip(ordered, axis).copy() if descending else ordered
         floating: |
           # The quick sort is many times as fast as the stable one, and only the order of -0 and
           # +0 can tell them apart.
           ordered = x.copy("K")
           ordered.sort(axis)
           if descending:
-              ordered = np.flip(ordered, axis)
-          if stable and not (np.count_nonzero(x) == x.size if x.size < 1000 else x.all()):
+              ordered = np.flip(ordered, axis).copy()
+          if stable and np.count_nonzero(x if x.size < 1000 else x != 0) < x.size:
               given, lines = x.swapaxes(axis, -1), ordered.swapaxes(axis, -1)
               lines[lines == 0] = given[given == 0]
           ordered
@@ -3705,7 +3705,10 @@ ops:
     result: int64
     shape: nonzero(x)
     kernel:
-      numpy: x.nonzero()
+      numpy: |
+        places = x.nonzero()
+        # These are views of one array. If they are small, to copy is quicker than to prove them apart.
+        tuple(map(np.ndarray.copy, places)) if x.ndim > 1 and x.size < 1000 else places
       torch: x.nonzero(as_tuple=True)
     examples:
       - {args: [[[0, 7], [8, 0]]], out: [[0, 1], [1, 0]]}

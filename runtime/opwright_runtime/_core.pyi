@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from contextvars import Context
 from typing import Any, Self, final
 
 import numpy as np
@@ -96,6 +97,30 @@ class RowPlan:
 
 def make_ufunc(name: str, doc: str, plans: Sequence[Plan], /) -> np.ufunc:
     """A NumPy ufunc with one loop per plan, typed by the promoted and the result dtypes."""
+
+@final
+class Direct:
+    """A NumPy kernel, bound to one kind of call. It takes (*inputs, *params), and keeps its params.
+
+    A value that is not as `results` says, or that is not new when it must be, goes to
+    `finish(value, *inputs)`, whose answer is returned. Any other goes to `pack`, if there is one.
+    """
+
+    def __new__(
+        cls,
+        kernel: Callable[..., Any],
+        casts: tuple[np.dtype[Any] | None, ...],  # for each input, the dtype that it lacks
+        params: tuple[Any, ...],
+        results: tuple[tuple[np.dtype[Any], tuple[int | None, ...] | None], ...],
+        context: Context,  # the kernel runs in a copy of it
+        finish: Callable[..., Any],
+        pack: Callable[..., Any] | None,
+        several: bool,  # whether the value is a tuple
+        shares: bool,  # whether it may share memory
+        in_place: bool,  # whether it must be the first input
+        subscript: bool,  # whether the last param is taken from each call, as a tuple
+    ) -> Direct: ...
+    def __call__(self, *args: Any) -> Any: ...
 
 class Entry:
     """Stands in front of an op's Python function, and runs the common call without it.

@@ -59,9 +59,11 @@ def finished(
         if signature.effect == "inplace" and index == 0:
             arrays[index] = _stored(signature, array, inputs[0])
         elif signature.effect != "view":
-            arrays[index] = array.astype(dtype, copy=shares(array, held))
+            arrays[index] = array.astype(dtype, copy=_shares(array, held))
             held.append(arrays[index])
-        elif array.dtype != dtype and not (NAMES.get(array.dtype) == dtype and shares(array, held)):
+        elif array.dtype != dtype and not (
+            NAMES.get(array.dtype) == dtype and _shares(array, held)
+        ):
             arrays[index] = array.astype(dtype)
     return tuple(arrays)
 
@@ -81,15 +83,12 @@ def check_results(
             )
 
 
-def shares(array: Array, others: Sequence[Array]) -> bool:
-    """Whether two arrays may have an element in common. It is quick for one that is new."""
-    owns = array.base is None
-    for other in others:
-        if array is other:
-            return True
-        if (not owns or other.base is array) and np.may_share_memory(array, other, _OVERLAP_WORK):
-            return True
-    return False
+def _shares(array: Array, others: Sequence[Array]) -> bool:
+    # An array that owns its memory is new unless it is one of the others, or the base of one.
+    suspects = (each for each in others if array.base is not None or each.base is array)
+    return any(array is each for each in others) or any(
+        np.may_share_memory(array, each, _OVERLAP_WORK) for each in suspects
+    )
 
 
 def _stored(signature: Signature, value: Array, target: Array) -> Array:

@@ -171,10 +171,20 @@ class Tensor(_core.TensorBase, Operators):
 
         return getattr(ufunc, method)(*plain(inputs), **{k: plain(v) for k, v in options.items()})
 
-    def __dlpack__(self, /, **options: Any) -> Any:
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
         if tracks(self):
             raise BufferError("DLPack would lose the gradient of a Tensor: detach() it first")
-        return self._expose().__dlpack__(**options)
+        return self._expose().__dlpack__(
+            stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._data.__dlpack_device__()

@@ -20,7 +20,7 @@
 
 #define OW_UNUSED __attribute__((unused))
 
-extern PyTypeObject ow_entry_type, ow_library_type, ow_plan_type, ow_row_plan_type;
+extern PyTypeObject ow_direct_type, ow_entry_type, ow_library_type, ow_plan_type, ow_row_plan_type;
 extern PyObject *ow_refused;
 
 PyObject *ow_make_ufunc(PyObject *module, PyObject *args);

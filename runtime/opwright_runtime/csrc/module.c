@@ -113,6 +113,7 @@ PyMODINIT_FUNC PyInit__core(void)
                    PyModule_AddType(module, &ow_rule_type) < 0 ||
                    PyModule_AddType(module, &ow_plan_type) < 0 ||
                    PyModule_AddType(module, &ow_row_plan_type) < 0 ||
+                   PyModule_AddType(module, &ow_direct_type) < 0 ||
                    PyModule_AddType(module, &ow_entry_type) < 0))
         Py_CLEAR(module);
     return module;
