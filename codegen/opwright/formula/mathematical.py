@@ -19,6 +19,7 @@ COMPLEX = _names("j mpc expj expjpi hankel1 hankel2")
 # Quick at any exponent.
 ANY_SIZE = _names("fabs sign conj mpf mpc sqrt cbrt log ln log10 hypot degrees radians")
 LOGARITHMIC = _names("log1p asinh acosh")  # quick at any large one
+STEEP = _names("exp expm1 sigmoid erfc ncdf npdf")
 # Monotone in each argument on either side of zero, so that the ends of a range bound them.
 MONOTONE = (
     TESTS

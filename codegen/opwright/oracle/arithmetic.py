@@ -123,7 +123,8 @@ def _class_of(value: Value, exponent: bool = False) -> float:
 def _add(left: Value, right: Value) -> Value:
     span = max(magnitude(left), magnitude(right)) - min(left._mpf_[2], right._mpf_[2])
     total = left + right
-    return exact_or_blurred(total, (left, right), span < mp.prec) if total else 0.0
+    # The zero of a cancellation is left unsigned: exp(x) - 1 says nothing of expm1(-0.0).
+    return exact_or_blurred(total, (left, right), span < mp.prec)
 
 
 def _multiply(left: Value, right: Value) -> Value:

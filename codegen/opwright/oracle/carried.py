@@ -146,6 +146,10 @@ class _Step:
         stand_in = self._definitions.stand_in
         exact = evaluate(self._exact, point, "float64", stand_in, phases)
         ulps, floor = self._bound.at(point) if self._bound else (self._default, 0.0)
+        if self._special and not self._bound and self._dtypes[0] in FORMATS:
+            # Libraries of special functions do not keep the digits of subnormal results.
+            digits, lowest, _ = FORMATS[self._dtypes[0]]
+            floor = math.ldexp(1, lowest + 2 * digits)
         ranges = [
             self._allowed(*each, ulps, floor) for each in zip(exact, self._dtypes, strict=True)
         ]

@@ -145,12 +145,19 @@ def _settle(attempt: Callable[[], list[Value]], dtype: str) -> list[Value]:
                     continue
                 if new is None or _agree(old, new, _SETTLED_BITS):
                     settled[index] = new
-                elif type(new) in (mp.mpf, mp.mpc) and magnitude(new) < negligible:
+                elif _vanishes(old, new, negligible):
                     settled[index] = new * 0
             if len(settled) == len(latest):
                 break
             earlier = latest
     return [settled.get(index) for index in range(len(latest))]
+
+
+def _vanishes(old: Value, new: Value, negligible: int) -> bool:
+    """Noise shrinks as the precision rises. A quotient by noise may be tiny too, but it grows."""
+    if type(new) not in (mp.mpf, mp.mpc) or not is_finite(old):
+        return False
+    return magnitude(new) < min(negligible, magnitude(old))
 
 
 def _agree(old: Value, new: Value, bits: int) -> bool:

@@ -12,6 +12,8 @@ from .values import Value, is_complex, is_finite, is_nan, is_negative, magnitude
 # Beyond 2 ** FAR an argument counts as infinite, and below 2 ** -FAR a function is linear.
 FAR = 4096
 _SPECIAL_PRECISION = 700
+# Above this, mpmath finds e to a whole power by squaring, which for 1e300 takes a second.
+_STEEP_PRECISION = 500
 _NOISE_BITS = 16
 
 
@@ -65,7 +67,7 @@ def call(name: str, args: Sequence[Value], real: bool) -> Value:
     if is_complex(result) and real:
         result = math.nan if result.imag else result.real
     if not real and result is not None:
-        result = mp.mpc(result) if is_finite(result) else None
+        result = mp.mpc(result) if is_finite(result) else complex(result)
     if type(result) is not mp.mpf and type(result) is not mp.mpc:
         return result
     if not result and real:
@@ -83,6 +85,10 @@ def _in_reach(name: str, args: Sequence[Value]) -> Value:
         bounded = sizes[:-1] if free else sizes
         if mp.prec > _SPECIAL_PRECISION or any(not -200 < each <= 8 for each in bounded):
             return None
+    if name in kinds.STEEP and mp.prec > _STEEP_PRECISION and 32 < sizes[0] <= FAR:
+        if name != "exp" or is_complex(args[0]):
+            return None
+        args = [mp.fadd(args[0], mp.ldexp(1, -2 * mp.prec), exact=True)]
     if name in kinds.ANY_SIZE:
         return _guarded(name, args)
     if any(map(is_complex, args)):
@@ -161,13 +167,13 @@ def off_the_cut(function: Callable[..., Value], args: Sequence[Value]) -> Value:
     ):
         return result
     beside = function(*moved)
-    return beside if abs(beside - result) > mp.ldexp(abs(result), -mp.prec // 3) else result
+    return beside if abs(beside - result) > mp.ldexp(abs(result), -45) else result
 
 
 def _nudged(value: complex) -> Value:
     if value.real and value.imag:
         return value
-    step = mp.ldexp(min(abs(value) or 1, 1), -mp.prec * 3 // 4)
+    step = mp.ldexp(min(abs(value) or 1, 1), -100)
     return mp.mpc(*(each or (-step if is_negative(each) else step) for each in parts(value)))
 
 

@@ -57,7 +57,7 @@ def anywhere(rng: np.random.Generator, dtype: str, count: int, landmarks: Sequen
     if dtype not in dtypes.FLOATING:
         bits = rng.integers(0, 1 << 64, count, np.uint64, endpoint=False)
         if dtype == "bool":
-            return bits % 2 == 1
+            return np.asarray(bits % 2, bool)
         full = bits.astype(dtype)
         shorter = full >> rng.integers(0, full.itemsize * 8, count).astype(dtype)
         pools = [full, shorter, ordinary(rng, dtype, count, landmarks)]
@@ -98,6 +98,16 @@ def ordinary(rng: np.random.Generator, dtype: str, count: int, landmarks: Sequen
         return np.asarray(values, dtype)
 
 
+def _between(rng: np.random.Generator, dtype: str, count: int, landmarks: Sequence[float]) -> Array:
+    """Values between neighbouring landmarks, where a narrow domain lies."""
+    high = dtypes.limit("dtype_max", dtype) / 2
+    marks = np.array(sorted(float(min(each, high)) for each in landmarks))
+    gaps = rng.integers(1, len(marks), count)
+    values = marks[gaps - 1] + (marks[gaps] - marks[gaps - 1]) * rng.random(count)
+    signs = rng.choice([1, 1, -1 if dtypes.limit("dtype_min", dtype) else 1], count)
+    return np.asarray((values * signs).astype(dtype))
+
+
 def draw(truth: Truth, rng: np.random.Generator, count: int, source: Draw = anywhere) -> Columns:
     """Up to `count` points of the domain. Some have equal inputs."""
     names, landmarks = list(truth.inputs), truth.landmarks
@@ -113,7 +123,10 @@ def draw(truth: Truth, rng: np.random.Generator, count: int, source: Draw = anyw
         if len(stray) <= count // 8:
             break
         trial = {each: column[stray] for each, column in columns.items()}
-        trial[name] = source(rng, truth.inputs[name], len(stray), landmarks)
+        fresh = (
+            each(rng, truth.inputs[name], len(stray), landmarks) for each in (source, _between)
+        )
+        trial[name] = np.where(rng.random(len(stray)) < 0.5, next(fresh), next(fresh))
         now = _failures(truth, trial)
         kept = now <= failed[stray]
         columns[name][stray[kept]] = trial[name][kept]

@@ -118,6 +118,8 @@ class Truth:
         exact = self.exact(point)
         if self._has_reference:
             exact = [None if each is INDETERMINATE else each for each in exact]
+        elif is_built_in(self.call):
+            exact = [0.0 if type(each) is mp.mpf and not each else each for each in exact]
         floor = 0.0
         if self._bound and not self.program.has_opaque_calls:
             ulps, floor = self._bound.at(point)
@@ -128,8 +130,8 @@ class Truth:
             if self._own_program:
                 own = self._evaluate(self._own_program, point)
                 allowed = list(map(_anchored, allowed, own, exact, self.typing.outputs))
-        # A reference that rearranges a formula can lose the sign of a zero, as log(1 + x) does.
-        if self._has_reference and not self.op.is_standard:
+        # A user's reference, such as x * (x > 0), may sign its zeros otherwise than the formula.
+        if self._own_program and not self.op.is_standard:
             allowed = list(map(ranges.either_zero, allowed))
         final = map(ranges.narrowed, allowed, self.typing.outputs)
         return [Expected(*pair, floor) for pair in zip(exact, final, strict=True)]
@@ -223,7 +225,7 @@ class Truth:
         return derivative(*self.slopes(point, {name: 1}))
 
     def is_differentiable(self, point: Point) -> bool:
-        """Partial derivatives can exist where the function has none, as sqrt(x * y) at the origin."""
+        """Partial derivatives can exist without it, as those of sqrt(x * y) at the origin."""
         names = list(self.gradient_graphs)
         marks = {0, *self.landmarks}
         values = [point[name] for name in names]
@@ -239,7 +241,7 @@ class Truth:
         return bool(abs(along - mp.fdot(partials, rates)) <= 1e-12 * mp.fsum(map(abs, partials)))
 
     def _is_gross(self, point: Point, name: str, exact: Value) -> bool:
-        """Whether a gradient's formula is further from the derivative than short constants explain."""
+        """Whether a gradient's formula is further off than short constants can explain."""
         claim = self.declared(point)[name]
         if not is_finite(claim) or _is_near(claim, exact) or not self.is_differentiable(point):
             return False
@@ -249,9 +251,12 @@ class Truth:
     def expected_gradients(self, point: Point) -> dict[str, Expected]:
         found = {}
         carried: dict[str, Range] = {}
+        # With no stated bound, the derivative only guards against a wrong formula.
+        moderate = all(not point[each] or 1e-9 < abs(point[each]) < 1e9 for each in self.inputs)
+        worth_finding = moderate or self._gradient_bound
         for name in self.gradient_graphs:
             dtype = self.inputs[name]
-            exact, floor = self.derivative(point, name), 0.0
+            exact, floor = self.derivative(point, name) if worth_finding else None, 0.0
             if self._gradient_bound and exact is not None:
                 ulps, floor = self._gradient_bound.at(point)
                 floor *= max(abs(point[each]) for each in self.incoming)

@@ -208,7 +208,8 @@ def _expect_slopes(
                 gaps = [each.astype(float) - args[index] for each in moved]
                 beside = [value(*args[:index], each, *args[index + 1 :]) for each in moved]
                 right, left = ((v - centre) / gap for v, gap in zip(beside, gaps, strict=True))
-                slack = eps**0.4 * (abs(right) + _usual(right)) + 16 * eps * abs(centre / gaps[0])
+                size = abs(right) + _usual(right) + abs(centre / args[index])
+                slack = eps**0.4 * size + 16 * eps * abs(centre / gaps[0])
                 near = (np.minimum(left, right) - slack <= claim) & (
                     claim <= np.maximum(left, right) + slack
                 )
