@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import sys
 import threading
 import tracemalloc
 import weakref
@@ -169,25 +170,21 @@ def test_memory_stays_flat_in_a_training_loop_without_the_cycle_collector(ops):
         ow.grad(ow.grad(ops.sigmoid))(0.5)
         return loss.detach()
 
-    step()  # imports the ops
+    first = step()
+    step()
     gc.collect()
     gc.disable()
     try:
-        first = step()
-        for _ in range(500):  # until the interpreter's free lists are full
-            step()
-        tracemalloc.start()
-        step()
-        before = tracemalloc.get_traced_memory()[0]
-        for _ in range(200):
+        before = sys.getallocatedblocks()
+        for _ in range(300):
             last = step()
-        grown = tracemalloc.get_traced_memory()[0] - before
+        # With no cycles to find, this only empties the interpreter's free lists.
         assert gc.collect() == 0
+        grown = sys.getallocatedblocks() - before
     finally:
-        tracemalloc.stop()
         gc.enable()
     assert last.item() < first.item() / 10
-    assert grown < 200 * 100  # less than one small object for each step
+    assert grown < 300  # less than one object for each step
 
 
 def traced_peak(function):

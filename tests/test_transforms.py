@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opwright
 import opwright_ops as ow
+from opwright_runtime.autograd.pullback import pullback as pullback_of
+from opwright_runtime.dispatch import Kind
 
 X = np.array([0.5, 1.0, 2.0])
 
@@ -206,6 +208,16 @@ ops:
     inputs: [x, y]
     formula: x * y
     grad: {y: none}
+  noisy:
+    doc: Random, with a derived gradient.
+    inputs: [x]
+    formula: x * uniform(x.shape, 1, 2, seed=None)
+  patched:
+    doc: Writes in place, with one gradient declared and one derived.
+    inputs: [x, y]
+    formula: setitem(x * x, 0, value=y)
+    grad:
+      y: dout[0]
   same:
     doc: Its formula returns its input.
     inputs: [x]
@@ -235,6 +247,9 @@ def test_derived_gradients_of_formulas_that_do_not_fuse(own):
     by_x, by_y = ow.grad(own.half_declared, (0, 1))(X, X)
     assert (by_x.tolist(), by_y.tolist()) == ([1, 4, 0.25], [2, 1, 4])
     assert_array_equal(ow.hessian(own.half_declared, 1)(X, X), np.diag([4, 1, 2]))
+    assert_array_equal(ow.jacobian(own.patched)(X, 3.0), np.diag([0, 2, 4]))
+    noise, pullback = ow.vjp(own.noisy, np.ones(5))
+    assert_array_equal(pullback(np.ones(5))[0], noise)
     t = ow.asarray(X, requires_grad=True)
     assert not np.shares_memory(own.same(t).numpy(), X)
 
@@ -244,3 +259,50 @@ def test_a_gradient_declared_none_is_an_error_only_when_it_is_asked_for(own):
     assert ow.grad(own.withheld)(3.0, y).item() == 2
     with pytest.raises(TypeError, match="withheld: there is no gradient with respect to 'y'"):
         own.withheld(3.0, y).backward()
+
+
+class Boxed:
+    """Another library's array, with nothing but a shape, a dtype and a way to run ops."""
+
+    def __init__(self, array):
+        self.array = array
+        self.shape, self.ndim, self.dtype = array.shape, array.ndim, array.dtype
+
+    @classmethod
+    def box(cls, value):
+        return tuple(map(cls.box, value)) if isinstance(value, tuple) else cls(value)
+
+    @classmethod
+    def unbox(cls, value):
+        if isinstance(value, tuple):
+            return tuple(map(cls.unbox, value))
+        return value.array if isinstance(value, cls) else value
+
+    @classmethod
+    def vjp(cls, f, *args):
+        out, back = ow.vjp(lambda *given: cls.unbox(f(*cls.box(given))), *cls.unbox(args))
+        return cls.box(out), lambda douts: cls.box(back(cls.unbox(douts)))
+
+
+Boxed.opwright_kind = Kind(
+    "boxed",
+    lambda op, inputs, params, out: Boxed.box(op.call(Boxed.unbox(tuple(inputs)), params)),
+    vjp=Boxed.vjp,
+)
+
+
+def test_another_kind_of_array_can_lend_its_own_vjp():
+    def f(x):
+        return ow.sum(ow.pow(x, 3))
+
+    assert_array_equal(ow.grad(f)(Boxed(X)).array, 3 * X**2)
+    assert_array_equal(ow.hessian(f)(Boxed(X)).array, np.diag(6 * X))
+    assert ow.jvp(f, (Boxed(X),), (Boxed(X),))[1].array == 3 * 9.125
+
+
+def test_the_pullback_of_a_call_runs_on_any_kind_of_array():
+    inputs = [Boxed(np.stack([X, X]).astype(np.float16)), Boxed(np.array([0.75])), 1.5]
+    out = ow.clip(*inputs)
+    by_x, by_min, by_max = pullback_of(ow.clip.op, inputs, (), [out], [out], [True, True, False])
+    assert_array_equal(by_x.array, np.array([[0, 1, 0]] * 2, np.float16), strict=True)
+    assert (by_min.array.tolist(), by_max) == ([1.5], None)

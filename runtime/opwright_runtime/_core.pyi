@@ -200,7 +200,7 @@ class Rule:
         # For each input, as a signed byte: which output of `plan` is its gradient, -1 for zero, or
         # -2 for the incoming gradient itself. None leaves it all to `backward`.
         routes: bytes | None,
-        plan: Plan | None,
+        plan: Callable[..., Sequence[Any]] | None,  # of the inputs, outputs and incoming gradients
         /,
     ) -> Self: ...
     def record(self, inputs: tuple[Any, ...], outputs: tuple[Tensor, ...], /) -> None: ...
@@ -212,11 +212,19 @@ def wrap(array: NDArray[Any], /) -> Tensor:
 def borrow(array: NDArray[Any], /) -> Tensor:
     """A Tensor of an array that its owner may go on changing."""
 
-def watch(value: Tensor | NDArray[Any], /) -> Tensor:
-    """The same elements with a node of their own, which a sweep can have as a target."""
+def trace(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    positions: tuple[int, ...],
+    admit: Callable[[Any, int], Tensor | NDArray[Any]],
+    /,
+) -> tuple[list[Any], list[Node]]:
+    """Calls a function with gradients enabled, and with a new node for each chosen argument.
 
-def trace(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], /) -> Any:
-    """Calls a function that is being differentiated, with gradients enabled."""
+    Gives a list that holds its result, and those nodes. An argument that is not a float32 or
+    float64 ndarray goes through `admit(value, position)`.
+    """
 
 def is_tracing() -> bool: ...
 def is_grad_enabled() -> bool: ...
@@ -226,7 +234,7 @@ def set_grad_enabled(enabled: bool, /) -> bool:
 def sweep(
     roots: list[Tensor],
     seeds: list[Any] | None,
-    targets: list[Any] | None,
+    targets: list[Node] | None,
     add: Callable[..., Any],
     graph: bool,
     /,
@@ -237,7 +245,15 @@ def sweep(
     the way, and its memory reused. With `graph`, the sweep runs on Tensors and is itself recorded.
     """
 
-def leads_outside(roots: list[Tensor], first: Any, /) -> bool:
+def sweep_number(
+    roots: list[Any], targets: list[Node], add: Callable[..., Any], args: tuple[Any, ...], /
+) -> tuple[NDArray[Any], list[NDArray[Any]]] | None:
+    """The value and gradients for what `trace` gave, as ndarrays, in the common case.
+
+    That is: no Tensor in `args`, one real number as the result, and nothing that leads outside.
+    """
+
+def leads_outside(roots: list[Tensor], first: Node, /) -> bool:
     """Whether a function's results depend on a leaf, or on an enclosing function's arguments.
 
     The function has returned, and `first` is the node of its first watched argument.

@@ -6,7 +6,7 @@ on every kind of array. On a kind that records its calls, the result can be diff
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -66,9 +66,9 @@ def pullback(
         gradient = found.get(name)
         if gradient is not None and type(value) is tuple:
             pairs = zip(gradient, value, strict=True)
-            gradients.append(tuple(_undo(ow, each, like) for each, like in pairs))
+            gradients.append(tuple(undo(ow, each, like) for each, like in pairs))
         else:
-            gradients.append(_undo(ow, gradient, value))
+            gradients.append(undo(ow, gradient, value))
     return gradients
 
 
@@ -90,7 +90,7 @@ def _refuse(op: Op, typing: Typing, names: Sequence[str], values: Sequence[Any])
             raise TypeError(f"{op.name}: there is no gradient with respect to '{name}'")
 
 
-def _undo(ow: Any, gradient: Any, like: Any) -> Any:
+def undo(ow: Any, gradient: Any, like: Any) -> Any:
     """Undoes the promotion and the broadcasting of one input."""
     if gradient is None or not hasattr(like, "dtype") or dtype_of(like) not in FLOATING:
         return None
@@ -109,13 +109,44 @@ def backward_loop(
     return op.loops.backward(typing, params, variant.backward.writes), variant.gradients
 
 
+def _backward_rows(call: Call, names: Sequence[str]) -> Callable[..., Sequence[Any]] | None:
+    if call.op.rows is None:
+        return None
+    shapes = shapes_of(call.inputs)
+    return call.op.rows.backward(call.typing, shapes, tuple(call.params), tuple(names))
+
+
+def shortcut(call: Call, names: Sequence[str]) -> Callable[..., Sequence[Any]] | None:
+    """What `pullback` comes to for ndarrays like this call's, if it is one step before `undo`.
+
+    It takes the inputs, the outputs and the incoming gradients, none of them variadic.
+    """
+    op, typing, params, count = call.op, call.typing, call.params, len(call.inputs)
+    if run := _backward_rows(call, names):
+        return run
+    bodies = [body for name in names if (body := pick(gradient_of(op, name).bodies, typing.dtype))]
+    pairs = zip((*call.inputs, *call.outputs), (*typing.inputs, *typing.outputs), strict=True)
+    ready = all(
+        dtype is None or (type(each) is np.ndarray and each.dtype == working(dtype))
+        for each, dtype in pairs
+    )
+    if op.definition.elementwise or len(bodies) < len(names) or not ready:
+        return None
+    context = (*op.kernels.namespaces, typing.dtype)
+
+    def gradients(*arrays: Any) -> list[Any]:
+        arguments = (*context, *arrays[:count], *params, *arrays[count:])
+        return [body(*arguments) for body in bodies]
+
+    return gradients
+
+
 def _compiled(call: Call, names: Sequence[str]) -> dict[str, Any] | None:
     arguments = (*call.inputs, *call.outputs, *call.douts)
     if not all(type(each) in (np.ndarray, type(None), *DEFAULTS) for each in arguments):
         return None
-    if rows := call.op.rows:
-        run = rows.backward(call.typing, shapes_of(call.inputs), tuple(call.params), tuple(names))
-        return run and dict(zip(names, run(*arguments), strict=True))
+    if run := _backward_rows(call, names):
+        return dict(zip(names, run(*arguments), strict=True))
     plan, given = backward_loop(call.op, call.typing, call.params)
     if plan and set(given).issuperset(names):
         with suppress(_core.Refused):

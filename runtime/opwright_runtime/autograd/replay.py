@@ -74,14 +74,17 @@ class Replay:
 
     def _call(self, op: Op, inputs: Sequence[Any], params: Sequence[Any], out: None = None) -> Any:
         inputs = [tuple(each) if isinstance(each, list | tuple) else each for each in inputs]
-        result = op.call(self.plain(inputs), params)
+        if op.signature.effect == "random":
+            raise TypeError(
+                f"{op.name}: it is random, so a formula that calls it cannot be run again to "
+                "derive a gradient; declare all of the formula's gradients, or none"
+            )
+        arrays = self.plain(inputs)
+        if op.signature.effect == "inplace":  # its gradient may need what it overwrites
+            arrays[0] = op.kernels.namespaces[0].assign(arrays[0])
+        result = op.call(arrays, params)
         if not any(map(self.follows, flatten(inputs))):
             return result
-        if op.signature.effect in ("inplace", "random"):
-            raise TypeError(
-                f"{op.name}: a formula that calls it cannot be run again for a derived gradient; "
-                "declare the formula's `grad`"
-            )
         outputs = _follow(op.outputs(result))
         self.steps.append(Step(op, inputs, op.convert(params), outputs))
         return op.result(outputs)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeGuard
 
 import numpy as np
 
 from .. import _core
-from ..dtypes import COMPLEX, DTYPES, FLOATING
-from ..signature import Typing
-from .arrays import dtype_of, fit, flatten, regroup, typing_of
-from .pullback import Call, backward_loop, evaluate, gradient_of, pullback
+from ..dtypes import COMPLEX, FLOATING
+from .arrays import dtype_of, flatten, regroup, typing_of
+from .pullback import Call, backward_loop, evaluate, gradient_of, pullback, shortcut, undo
 
 if TYPE_CHECKING:
     from ..op import Op
@@ -96,7 +94,7 @@ class Rule(_core.Rule):
         return flat if graph else [data_of(each) for each in flat]
 
     def fit(self, gradient: Any, like: Any) -> Any:
-        return fit(self.op.kernels.namespaces[0], gradient, like)
+        return undo(self.op.kernels.namespaces[0], data_of(gradient), like)
 
     def refuse_changed(self, index: int) -> NoReturn:
         raise RuntimeError(
@@ -111,47 +109,41 @@ def _routes(
     params: Sequence[Any],
     outputs: Sequence[Any],
     wanted: Sequence[str],
-) -> tuple[bytes | None, _core.Plan | None]:
+) -> tuple[bytes | None, Callable[..., Sequence[Any]] | None]:
     """How the core can find the gradients with no call of `pullback`, if it can."""
-    arrays = [each for each in (*inputs, *outputs) if hasattr(each, "dtype")]
-    if tuple in map(type, inputs) or any(dtype_of(each) in COMPLEX for each in arrays):
+    inputs, outputs = list(map(data_of, inputs)), list(map(data_of, outputs))
+    dtypes = [dtype_of(each) for each in (*inputs, *outputs) if hasattr(each, "dtype")]
+    if op.signature.outputs[0].variadic or any(each in COMPLEX for each in dtypes):
         return None, None
-    typing = typing_of(op.signature, inputs, params)
-    plan, written = backward_loop(op, typing, params)
-    routes = []
-    for spec in op.signature.inputs:
-        if spec.name not in wanted or gradient_of(op, spec.name).kind == "zero":
-            routes.append(_ZERO)
-        elif _passes(op, typing, inputs, params, outputs, spec.name):
-            routes.append(_PASS)
-        elif plan and spec.name in written:
-            routes.append(written.index(spec.name))
-        else:
+    call = Call(op, typing_of(op.signature, inputs, params), inputs, params, outputs, ())
+    moving = [name for name in wanted if gradient_of(op, name).kind != "zero"]
+    routes = {name: _PASS for name in moving if _passes(call, name)}
+    rest = [name for name in moving if name not in routes]
+    plan: Callable[..., Sequence[Any]] | None = None
+    if rest:
+        plan, given = backward_loop(op, call.typing, params)
+        if plan is None:
+            plan, given = shortcut(call, rest), tuple(rest)
+        if plan is None or not set(given).issuperset(rest):
             return None, None
-    return struct.pack(f"{len(routes)}b", *routes), plan
+        routes |= {name: given.index(name) for name in rest}
+    return bytes([routes.get(each.name, _ZERO) % 256 for each in op.signature.inputs]), plan
 
 
-def _passes(
-    op: Op,
-    typing: Typing,
-    inputs: Sequence[Any],
-    params: Sequence[Any],
-    outputs: Sequence[Any],
-    name: str,
-) -> bool:
+def _passes(call: Call, name: str) -> bool:
     """Whether an input's gradient is the incoming one, broadcast, as in an addition or a total.
 
     It is if a gradient that reads no values, given one element, returns a view of that element.
     """
-    gradient, elementwise = gradient_of(op, name), op.definition.elementwise
-    if gradient.needs or not gradient.bodies or len(outputs) > 1 or typing.dtype not in FLOATING:
+    op, gradient, (out, *others) = call.op, gradient_of(call.op, name), call.outputs
+    if gradient.needs or not gradient.bodies or others or dtype_of(out) not in FLOATING:
         return False
-    if outputs[0].ndim and not elementwise:
+    if op.definition.elementwise:
+        inputs = [np.ones((), e.dtype) if hasattr(e, "dtype") else e for e in call.inputs]
+    elif out.ndim == 0 and not op.signature.index_params:
+        inputs = list(call.inputs)
+    else:
         return False
-    dout = np.ones((), DTYPES[dtype_of(outputs[0])])
-    arrays = [
-        np.ones((), each.dtype) if elementwise and hasattr(each, "dtype") else data_of(each)
-        for each in inputs
-    ]
-    (found,) = evaluate(Call(op, typing, arrays, params, [dout], [dout]), [name])
+    dout = np.ones((), out.dtype)
+    (found,) = evaluate(call._replace(inputs=inputs, outputs=[dout], douts=[dout]), [name])
     return type(found) is np.ndarray and np.shares_memory(found, dout)

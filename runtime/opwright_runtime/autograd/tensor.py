@@ -255,8 +255,14 @@ def check_device(function: str, device: Any) -> None:
         raise ValueError(f"{function}: 'device' must be 'cpu', not {device!r:.60}")
 
 
-def incoming(function: str, gradient: Any, like: Any) -> Any:
+def incoming(function: str, gradient: Any, like: Tensor) -> Any:
     """A gradient or a tangent that a user gives for `like`, as an array of its dtype."""
+    data = like._data
+    if type(gradient) is np.ndarray and (gradient.dtype, gradient.shape) == (
+        data.dtype,
+        data.shape,
+    ):
+        return gradient
     if not isinstance(gradient, Tensor):
         gradient = np.asarray(operand(gradient, function, "gradient"))
     if gradient.dtype.kind == "c":

@@ -4,7 +4,7 @@ Each run gives its arguments nodes of their own and sweeps only as far as those,
 cannot mix up their levels. A sweep is itself recorded only if something outside could want that.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,31 +23,15 @@ class Trace:
     __slots__ = ("nested", "outputs", "result_type", "targets", "tensors")
 
     def __init__(
-        self,
-        name: str,
-        function: Callable[..., Any],
-        args: Sequence[Any],
-        kwargs: dict[str, Any],
-        positions: Sequence[int],
+        self, name: str, args: Sequence[Any], held: list[Any], targets: list[_core.Node]
     ) -> None:
-        """Runs `function`, to be differentiated in the arguments at `positions`."""
-        given = list(args)
+        """Takes over from `_core.trace`, which was given `args` and returned the other two."""
+        result = held.pop()
+        self.targets = targets
         self.tensors = Tensor in map(type, args)
-        self.targets = []
-        for position in positions:
-            value = args[position]
-            if type(value) is not np.ndarray or value.dtype.char not in "fd":
-                value = _argument(name, value, position)
-            given[position] = _core.watch(value)
-            self.targets.append(given[position]._node)
-        result = _core.trace(function, given, kwargs)
-
         # A tuple is several results. Its type is kept, as an op's results have names.
         self.result_type = type(result) if isinstance(result, tuple) else None
-        if type(result) is Tensor and not result._stale:
-            self.outputs = [result]
-        else:
-            self.outputs = [_output(name, e) for e in (result if self.result_type else [result])]
+        self.outputs = [_output(name, each) for each in (result if self.result_type else [result])]
         self.nested = _core.is_grad_enabled() and _core.leads_outside(self.outputs, self.targets[0])
 
     def pull(self, roots: list[Tensor], seeds: list[Any] | None) -> list[Any]:
@@ -68,11 +52,13 @@ class Trace:
         return tensor.detach() if self.tensors else tensor._expose()
 
 
-def _argument(name: str, value: Any, position: int) -> Any:
+def admit(name: str, value: Any, position: int) -> Any:
+    """An argument that is to be differentiated, as a Tensor or an ndarray."""
     if type(value) is Tensor:
         value = refresh(value)
     else:
         value = np.asarray(operand(value, name, f"argument {position}"))
+        value = value.astype(value.dtype.newbyteorder("="), copy=False)
     if value.dtype.kind != "f":
         raise TypeError(
             f"{name}: argument {position} must be real floating to have a gradient, "

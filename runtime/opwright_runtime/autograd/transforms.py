@@ -3,18 +3,19 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeAlias
 
 import numpy as np
 
 import opwright_ops as ow
 
+from .. import _core
 from ..dispatch import find_kind
 from ..dtypes import COMPLEX, DTYPES, FLOATING
 from .arrays import dtype_of
 from .tensor import Tensor, incoming
-from .tracing import Trace
+from .tracing import Trace, admit
 
 Function: TypeAlias = Callable[..., Any]
 Argnums: TypeAlias = int | Sequence[int]
@@ -45,23 +46,22 @@ def grad(f: Function, argnums: Argnums = 0) -> Function:
 
 
 def _value_and_grad(name: str, f: Function, argnums: Argnums) -> Function:
-    chosen = _Chosen(name, argnums)
+    chosen, admitted, add = _Chosen(name, argnums), partial(admit, name), ow.add
 
     @wraps(f)
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        positions = chosen.among(args)
-        if not _NATIVE.issuperset(map(type, args)) and _foreign_vjp(name, args, positions):
-            run = _Linearised(name, f, args, kwargs, positions)
-            _check_scalar(name, run.result_type, run.values)
-            return run.values[0], chosen.shaped(run.pull([ow.ones_like(run.values[0])]))
-        trace = Trace(name, f, args, kwargs, positions)
-        data = None if trace.result_type else trace.outputs[0]._data
-        if data is None or data.size != 1 or data.dtype.kind != "f":
-            _check_scalar(name, trace.result_type, trace.outputs)
-        if trace.nested or trace.tensors or data is None:
-            value = trace.deliver(trace.outputs[0], trace.nested)
-        else:
-            value = data.copy()
+        positions = chosen[len(args)]
+        for position in positions:
+            if type(args[position]) not in _NATIVE and _foreign_vjp(name, args, positions):
+                run = _Linearised(name, f, args, kwargs, positions)
+                _check_scalar(name, run.result_type, run.values)
+                return run.values[0], chosen.shaped(run.pull([ow.ones_like(run.values[0])]))
+        held, targets = _core.trace(f, args, kwargs, positions, admitted)
+        if found := _core.sweep_number(held, targets, add, args):
+            return found[0], chosen.shaped(found[1])
+        trace = Trace(name, args, held, targets)
+        _check_scalar(name, trace.result_type, trace.outputs)
+        value = trace.deliver(trace.outputs[0], trace.nested)
         return value, chosen.shaped(trace.pull(trace.outputs, None))
 
     return both
@@ -136,19 +136,21 @@ def _jacobian(name: str, f: Function, argnums: Argnums) -> Function:
             douts[index] = np.zeros(shape, dtype)
             douts[index].reshape(-1)[element : element + 1] = 1
             rows.append(run.pull(douts))
-        stacks = [ow.stack(column)[: math.prod(shape)] for column in zip(*rows, strict=True)]
+        stacks = [ow.stack(column) for column in zip(*rows, strict=True)]
+        if 0 in shape:  # the one row was only to learn the shapes
+            stacks = [ow.getitem(each, slice(0)) for each in stacks]
         return chosen.shaped([ow.reshape(each, (*shape, *each.shape[1:])) for each in stacks])
 
     @wraps(f)
     def derivatives(*args: Any, **kwargs: Any) -> Any:
-        run = _Linearised(name, f, args, kwargs, chosen.among(args))
+        run = _Linearised(name, f, args, kwargs, chosen[len(args)])
         return run.packed([blocks(run, index) for index in range(len(run.values))])
 
     return derivatives
 
 
-class _Chosen:
-    """What `argnums` says."""
+class _Chosen(dict[int, tuple[int, ...]]):
+    """What `argnums` says: for each count of positional arguments, the positions among them."""
 
     def __init__(self, name: str, argnums: Any) -> None:
         self.name = name
@@ -161,21 +163,17 @@ class _Chosen:
             ) from None
         if not self.numbers:
             raise ValueError(f"{name}: 'argnums' is empty")
-        self._positions: dict[int, list[int]] = {}
 
-    def among(self, args: Sequence[Any]) -> list[int]:
-        count = len(args)
-        if count not in self._positions:
-            if not all(-count <= each < count for each in self.numbers):
-                raise TypeError(
-                    f"{self.name}: 'argnums' is {self.shaped(self.numbers)}, but the call has "
-                    f"{count} positional arguments"
-                )
-            positions = [each % count for each in self.numbers]
-            if len(set(positions)) < len(positions):
-                raise ValueError(f"{self.name}: 'argnums' names an argument twice")
-            self._positions[count] = positions
-        return self._positions[count]
+    def __missing__(self, count: int) -> tuple[int, ...]:
+        if not all(-count <= each < count for each in self.numbers):
+            raise TypeError(
+                f"{self.name}: 'argnums' is {self.shaped(self.numbers)}, but the call has "
+                f"{count} positional arguments"
+            )
+        positions = tuple(each % count for each in self.numbers)
+        if len(set(positions)) < len(positions):
+            raise ValueError(f"{self.name}: 'argnums' names an argument twice")
+        return self.setdefault(count, positions)
 
     def shaped(self, values: Sequence[Any]) -> Any:
         return tuple(values) if self.several else values[0]
@@ -208,7 +206,8 @@ class _Linearised:
 
             self.values, self._pullback = foreign(results, *(args[each] for each in positions))
         else:
-            self._trace = trace = Trace(name, f, args, kwargs, positions)
+            traced = _core.trace(f, tuple(args), kwargs, tuple(positions), partial(admit, name))
+            self._trace = trace = Trace(name, args, *traced)
             self.result_type = trace.result_type
             self.values = [trace.deliver(each, trace.nested) for each in trace.outputs]
             # The caller may write in place to a result, which would give that another history.

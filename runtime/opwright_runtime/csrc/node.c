@@ -157,17 +157,18 @@ PyTypeObject ow_node_type = {
     .tp_members = node_members,
 };
 
-static bool routes_fit(PyObject *routes, PyObject *plan, Py_ssize_t inputs, Py_ssize_t values)
+static bool routes_fit(PyObject *routes, PyObject *plan, Py_ssize_t inputs)
 {
     if (routes == Py_None)
         return plan == Py_None;
-    if (!PyBytes_Check(routes) || PyBytes_GET_SIZE(routes) != inputs ||
-        2 * values - inputs > OW_MAX_OPERANDS ||
-        (plan != Py_None && !Py_IS_TYPE(plan, &ow_plan_type)))
+    if (!PyBytes_Check(routes) || PyBytes_GET_SIZE(routes) != inputs)
         return false;
+    int results = Py_IS_TYPE(plan, &ow_plan_type) ? ((ow_plan *)plan)->kernel.outputs
+                  : plan == Py_None               ? 0
+                                                  : OW_MAX_OPERANDS;
     for (Py_ssize_t i = 0; i < inputs; i++) {
         signed char route = PyBytes_AS_STRING(routes)[i];
-        if (route < OW_ROUTE_PASS || route >= (plan == Py_None ? 0 : ((ow_plan *)plan)->kernel.outputs))
+        if (route < OW_ROUTE_PASS || route >= results)
             return false;
     }
     return true;
@@ -179,14 +180,15 @@ static PyObject *rule_new(PyTypeObject *type, PyObject *args, PyObject *kwargs O
     if (!PyArg_ParseTuple(args, "SSOO:Rule", &follows, &saves, &routes, &plan))
         return NULL;
     if (PyBytes_GET_SIZE(saves) < PyBytes_GET_SIZE(follows) ||
-        !routes_fit(routes, plan, PyBytes_GET_SIZE(follows), PyBytes_GET_SIZE(saves)))
+        !routes_fit(routes, plan, PyBytes_GET_SIZE(follows)))
         return PyErr_Format(PyExc_ValueError, "the parts of a rule do not fit each other");
     ow_rule *rule = (ow_rule *)type->tp_alloc(type, 0);
     if (rule) {
         rule->follows = Py_NewRef(follows);
         rule->saves = Py_NewRef(saves);
-        rule->routes = routes == Py_None ? NULL : Py_NewRef(routes);
-        rule->plan = plan == Py_None ? NULL : (ow_plan *)Py_NewRef(plan);
+        bool too_wide = 2 * PyBytes_GET_SIZE(saves) - PyBytes_GET_SIZE(follows) > OW_MAX_OPERANDS;
+        rule->routes = routes == Py_None || too_wide ? NULL : Py_NewRef(routes);
+        rule->plan = plan == Py_None ? NULL : Py_NewRef(plan);
     }
     return (PyObject *)rule;
 }

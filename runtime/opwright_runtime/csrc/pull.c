@@ -49,10 +49,14 @@ static int call_rule(const ow_step *step, PyObject **gradients)
 static int fit(const ow_step *step, PyObject **gradient, int index)
 {
     PyObject *like = step->node->values[index].object;
-    if (ow_are_alike(*gradient, like))
+    if (*gradient == Py_None) {
+        Py_CLEAR(*gradient);
         return 0;
-    PyArrayObject *array = (PyArrayObject *)*gradient;
-    if (PyArray_NDIM(array) == 0 && PyArray_TYPE(array) == PyArray_TYPE((PyArrayObject *)like))
+    }
+    PyArrayObject *array = PyArray_CheckExact(*gradient) ? (PyArrayObject *)*gradient : NULL;
+    if (array && ow_are_alike(*gradient, like))
+        return 0;
+    if (array && !PyArray_NDIM(array) && PyArray_TYPE(array) == PyArray_TYPE((PyArrayObject *)like))
         Py_SETREF(*gradient, ow_spread(*gradient, like));
     else
         Py_SETREF(*gradient,
@@ -63,7 +67,7 @@ static int fit(const ow_step *step, PyObject **gradient, int index)
 /* Lets the loop write over arrays that are about to be freed. */
 static void reuse_buffers(const ow_step *step, PyObject **arguments, int count, PyObject **outs)
 {
-    const ow_plan *plan = step->node->rule->plan;
+    const ow_plan *plan = (ow_plan *)step->node->rule->plan;
     PyArrayObject *like = (PyArrayObject *)arguments[count - 1];
     if (plan->kernel.outputs > 1 && PyArray_NBYTES(like) < OW_SHORT_BYTES)
         return; /* the short path takes one `out` at most */
@@ -80,14 +84,19 @@ static void reuse_buffers(const ow_step *step, PyObject **arguments, int count, 
     }
 }
 
-static int run_loop(const ow_step *step, PyObject **gradients, PyObject **outs)
+static int run_loop(const ow_step *step, PyObject **gradients)
 {
     ow_node *node = step->node;
-    const ow_plan *plan = node->rule->plan;
+    const ow_plan *plan = (ow_plan *)node->rule->plan;
     const signed char *routes = (signed char *)PyBytes_AS_STRING(node->rule->routes);
     const char *saves = PyBytes_AS_STRING(node->rule->saves);
     int values = (int)Py_SIZE(node), count = 2 * values - node->inputs;
-    PyObject *arguments[OW_MAX_OPERANDS], *results[OW_MAX_OPERANDS];
+    PyObject *arguments[OW_MAX_OPERANDS], *outs[OW_MAX_OPERANDS], *results[OW_MAX_OPERANDS];
+    for (int k = 0; k < plan->kernel.outputs; k++)
+        outs[k] = Py_False;
+    for (int i = 0; i < node->inputs; i++)
+        if (step->targets[i] >= 0 && routes[i] >= 0)
+            outs[routes[i]] = Py_True;
     /* The incoming gradients give the shape, so any number can stand for what was not saved. */
     for (int i = 0; i < values; i++)
         arguments[i] = saves[i] ? node->values[i].object : Py_True;
@@ -109,23 +118,57 @@ static int run_loop(const ow_step *step, PyObject **gradients, PyObject **outs)
     return status;
 }
 
+static int run_function(const ow_step *step, PyObject **gradients)
+{
+    ow_node *node = step->node;
+    const signed char *routes = (signed char *)PyBytes_AS_STRING(node->rule->routes);
+    int values = (int)Py_SIZE(node), count = 2 * values - node->inputs;
+    PyObject *arguments = PyTuple_New(count);
+    for (int i = 0; arguments && i < count; i++) {
+        PyObject *argument = i < values ? node->values[i].object : step->douts[i - values];
+        PyTuple_SET_ITEM(arguments, i, Py_NewRef(argument));
+    }
+    PyObject *found = arguments ? PyObject_Call(node->rule->plan, arguments, NULL) : NULL;
+    Py_XDECREF(arguments);
+    int status = found ? 0 : -1;
+    for (int i = 0; status == 0 && i < node->inputs; i++)
+        if (routes[i] >= 0 && !(gradients[i] = PySequence_GetItem(found, routes[i])))
+            status = -1;
+    Py_XDECREF(found);
+    return status;
+}
+
+static bool has_loop(const ow_rule *rule)
+{
+    return rule->plan && Py_IS_TYPE(rule->plan, &ow_plan_type);
+}
+
+/* A loop can discard the gradients that are not wanted, but a function would work them out. */
+static bool routes_serve(const ow_step *step)
+{
+    ow_node *node = step->node;
+    if (!node->rule->routes || step->graph)
+        return false;
+    for (int k = 0; k < Py_SIZE(node) - node->inputs; k++)
+        if (!step->douts[k])
+            return false;
+    for (int i = 0; i < node->inputs && !has_loop(node->rule); i++)
+        if ((signed char)PyBytes_AS_STRING(node->rule->routes)[i] >= 0 && step->targets[i] < 0)
+            return false;
+    return true;
+}
+
 static int follow_routes(const ow_step *step, PyObject **gradients)
 {
     ow_node *node = step->node;
     const signed char *routes = (signed char *)PyBytes_AS_STRING(node->rule->routes);
-    PyObject *outs[OW_MAX_OPERANDS];
-    for (int k = 0; node->rule->plan && k < node->rule->plan->kernel.outputs; k++)
-        outs[k] = Py_False;
     bool runs = false;
     for (int i = 0; i < node->inputs; i++) {
-        if (step->targets[i] >= 0 && routes[i] == OW_ROUTE_PASS) {
+        if (step->targets[i] >= 0 && routes[i] == OW_ROUTE_PASS)
             gradients[i] = Py_NewRef(step->douts[0]);
-        } else if (step->targets[i] >= 0 && routes[i] >= 0) {
-            outs[routes[i]] = Py_True;
-            runs = true;
-        }
+        runs |= step->targets[i] >= 0 && routes[i] >= 0;
     }
-    if (runs && run_loop(step, gradients, outs) < 0)
+    if (runs && (has_loop(node->rule) ? run_loop : run_function)(step, gradients) < 0)
         return -1;
     for (int i = 0; i < node->inputs; i++)
         if (gradients[i] && fit(step, &gradients[i], i) < 0)
@@ -140,15 +183,13 @@ int ow_pull(const ow_step *step, PyObject **gradients)
         gradients[0] = Py_NewRef(step->douts[0]);
         return 0;
     }
-    bool routed = node->rule->routes && !step->graph;
     for (int i = 0; i < Py_SIZE(node); i++) {
         if (node->values[i].changed) {
             Py_XDECREF(PyObject_CallMethod((PyObject *)node->rule, "refuse_changed", "i", i));
             return -1;
         }
-        routed &= i < node->inputs || step->douts[i - node->inputs];
     }
-    if (routed) {
+    if (routes_serve(step)) {
         int status = follow_routes(step, gradients);
         if (status == 0 || !PyErr_ExceptionMatches(ow_refused))
             return status;

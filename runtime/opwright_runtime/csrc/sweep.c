@@ -279,20 +279,51 @@ static PyObject *sweep_back(PyObject *module OW_UNUSED, PyObject *const *args, P
     return results;
 }
 
+/* Whether a function's results depend on nothing but its own arguments, which is then noted. */
+static bool settle(PyObject *roots, const ow_node *first)
+{
+    bool outside = false;
+    for (ow_node *node = list_all(roots, first->birth, &outside); node && !outside; node = node->next)
+        node->settled = true;
+    return !outside;
+}
+
 static PyObject *leads_outside(PyObject *module OW_UNUSED, PyObject *const *args, Py_ssize_t count)
 {
     if (count != 2 || !PyList_CheckExact(args[0]) || !Py_IS_TYPE(args[1], &ow_node_type))
         return PyErr_Format(PyExc_TypeError, "leads_outside takes a list and a node");
-    bool outside = false;
-    ow_node *node = list_all(args[0], ((ow_node *)args[1])->birth, &outside);
-    for (; node && !outside; node = node->next)
-        node->settled = true;
-    return PyBool_FromLong(outside);
+    return PyBool_FromLong(!settle(args[0], (ow_node *)args[1]));
+}
+
+static PyObject *sweep_number(PyObject *module, PyObject *const *args, Py_ssize_t count)
+{
+    if (count != 4 || !PyList_CheckExact(args[0]) || PyList_GET_SIZE(args[0]) != 1 ||
+        !are_starts(args[1]) || !PyList_GET_SIZE(args[1]) || !PyTuple_Check(args[3]))
+        return PyErr_Format(PyExc_TypeError, "sweep_number takes roots, targets, add and args");
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(args[3]); i++)
+        if (ow_is_tensor(PyTuple_GET_ITEM(args[3], i)))
+            Py_RETURN_NONE;
+    ow_tensor *root = (ow_tensor *)PyList_GET_ITEM(args[0], 0);
+    if (!ow_is_tensor((PyObject *)root) || ow_is_stale(root) ||
+        !PyArray_ISFLOAT((PyArrayObject *)root->data) ||
+        PyArray_SIZE((PyArrayObject *)root->data) != 1 ||
+        !settle(args[0], (ow_node *)PyList_GET_ITEM(args[1], 0)))
+        Py_RETURN_NONE;
+    PyObject *value = ow_copy_elements(root->data), *pair = NULL;
+    PyObject *arguments[] = {args[0], Py_None, args[1], args[2], Py_False};
+    PyObject *gradients = value ? sweep_back(module, arguments, 5) : NULL;
+    if (gradients)
+        pair = PyTuple_Pack(2, value, gradients);
+    Py_XDECREF(value);
+    Py_XDECREF(gradients);
+    return pair;
 }
 
 PyMethodDef ow_sweep_functions[] = {
     {"sweep", (PyCFunction)(void (*)(void))sweep_back, METH_FASTCALL,
      "Sends gradients from some Tensors back to the targets, or to the leaves."},
+    {"sweep_number", (PyCFunction)(void (*)(void))sweep_number, METH_FASTCALL,
+     "The value and the gradients of a function of ndarrays whose result is one number."},
     {"leads_outside", (PyCFunction)(void (*)(void))leads_outside, METH_FASTCALL,
      "Whether a function's results depend on a leaf, or on an enclosing function's arguments."},
     {0},

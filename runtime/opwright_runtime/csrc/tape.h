@@ -47,7 +47,7 @@ typedef struct {
     PyObject *follows; /* bytes: whether each input has a gradient */
     PyObject *saves;   /* bytes: whether each input and output is read by backward */
     PyObject *routes;  /* bytes, one for each input; NULL leaves it all to the `backward` method */
-    ow_plan *plan;
+    PyObject *plan;    /* NULL, a Plan, or a function of the same arguments */
 } ow_rule;
 
 struct ow_node {

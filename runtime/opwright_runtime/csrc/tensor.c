@@ -170,29 +170,58 @@ static PyObject *borrow(PyObject *module, PyObject *array)
     return (PyObject *)tensor;
 }
 
-static PyObject *watch(PyObject *module, PyObject *value)
+/* The same elements with a node of their own, which a sweep can have as a target. */
+static ow_tensor *watch(PyObject *value, PyObject *position, PyObject *admit)
 {
+    bool plain = PyArray_CheckExact(value) && PyArray_ISNOTSWAPPED((PyArrayObject *)value) &&
+                 (PyArray_TYPE((PyArrayObject *)value) == NPY_FLOAT32 ||
+                  PyArray_TYPE((PyArrayObject *)value) == NPY_FLOAT64);
+    value = plain ? Py_NewRef(value) : PyObject_CallFunctionObjArgs(admit, value, position, NULL);
+    if (!value)
+        return NULL;
     ow_tensor *from = ow_is_tensor(value) ? (ow_tensor *)value : NULL;
-    ow_tensor *tensor = (ow_tensor *)(from ? detach(from, NULL) : borrow(module, value));
+    ow_tensor *tensor = (ow_tensor *)(from ? detach(from, NULL) : borrow(NULL, value));
     if (tensor)
         tensor->by_value = !from;
     if (tensor && ow_start_node(tensor, ow_grad_disabled ? NULL : from, false) < 0)
         Py_CLEAR(tensor);
-    return (PyObject *)tensor;
+    Py_DECREF(value);
+    return tensor;
 }
 
 static PyObject *trace(PyObject *module OW_UNUSED, PyObject *const *args, Py_ssize_t count)
 {
-    if (count != 3 || !PyList_CheckExact(args[1]) || !PyDict_CheckExact(args[2]))
-        return PyErr_Format(PyExc_TypeError, "trace takes a function, a list and a dict");
-    bool was_disabled = ow_grad_disabled;
-    ow_grad_disabled = false;
-    tracing++;
-    PyObject *result = PyObject_VectorcallDict(args[0], PySequence_Fast_ITEMS(args[1]),
-                                               PyList_GET_SIZE(args[1]), args[2]);
-    tracing--;
-    ow_grad_disabled = was_disabled;
-    return result;
+    if (count != 5 || !PyTuple_Check(args[1]) || !PyDict_Check(args[2]) || !PyTuple_Check(args[3]))
+        return PyErr_Format(PyExc_TypeError, "trace takes f, args, kwargs, positions and admit");
+    PyObject *given = PySequence_List(args[1]), *targets = PyList_New(0), *result = NULL;
+    bool ready = given && targets;
+    for (Py_ssize_t i = 0; ready && i < PyTuple_GET_SIZE(args[3]); i++) {
+        PyObject *position = PyTuple_GET_ITEM(args[3], i);
+        Py_ssize_t index = PyLong_AsSsize_t(position);
+        PyObject *value = PyList_GetItem(given, index);
+        ow_tensor *tensor = value ? watch(value, position, args[4]) : NULL;
+        ready = tensor && PyList_SetItem(given, index, (PyObject *)tensor) == 0 &&
+                PyList_Append(targets, (PyObject *)tensor->node) == 0;
+    }
+    if (ready) {
+        bool was_disabled = ow_grad_disabled;
+        ow_grad_disabled = false;
+        tracing++;
+        result = PyObject_VectorcallDict(args[0], PySequence_Fast_ITEMS(given),
+                                         PyList_GET_SIZE(given), args[2]);
+        tracing--;
+        ow_grad_disabled = was_disabled;
+    }
+    PyObject *results = result ? PyList_New(1) : NULL, *pair = NULL;
+    if (results) {
+        PyList_SET_ITEM(results, 0, Py_NewRef(result));
+        pair = PyTuple_Pack(2, results, targets);
+    }
+    Py_XDECREF(given);
+    Py_XDECREF(targets);
+    Py_XDECREF(result);
+    Py_XDECREF(results);
+    return pair;
 }
 
 static PyObject *is_tracing(PyObject *module OW_UNUSED, PyObject *none OW_UNUSED)
@@ -216,8 +245,7 @@ PyMethodDef ow_tensor_functions[] = {
     {"set_tensor_class", set_tensor_class, METH_O, "Names the class of every Tensor."},
     {"wrap", wrap, METH_O, "A Tensor of an array that nothing else can reach."},
     {"borrow", borrow, METH_O, "A Tensor of an array that its owner may go on changing."},
-    {"watch", watch, METH_O, "An argument of a function that is to be differentiated."},
-    {"trace", (PyCFunction)(void (*)(void))trace, METH_FASTCALL, "Calls such a function."},
+    {"trace", (PyCFunction)(void (*)(void))trace, METH_FASTCALL, "Calls a function to differentiate."},
     {"is_tracing", is_tracing, METH_NOARGS, "Whether this thread is inside `trace`."},
     {"is_grad_enabled", is_grad_enabled, METH_NOARGS,
      "Whether ops on Tensors record their gradients in this thread."},
