@@ -153,6 +153,13 @@ def test_a_chain_of_300_000_ops_goes_backward_and_is_freed():
         threading.stack_size(usual)
 
 
+def live_blocks():
+    """Leaves out the interpreter's own caches, which take thousands of steps to fill."""
+    assert gc.collect() == 0  # with no cycles to find, it only empties the free lists
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    return sys.getallocatedblocks()
+
+
 def test_memory_stays_flat_in_a_training_loop_without_the_cycle_collector(ops):
     x = np.random.default_rng(0).normal(size=(64, 8))
     w = leaf(np.zeros((8, 1)))
@@ -175,16 +182,14 @@ def test_memory_stays_flat_in_a_training_loop_without_the_cycle_collector(ops):
     gc.collect()
     gc.disable()
     try:
-        before = sys.getallocatedblocks()
+        before = live_blocks()
         for _ in range(300):
             last = step()
-        # With no cycles to find, this only empties the interpreter's free lists.
-        assert gc.collect() == 0
-        grown = sys.getallocatedblocks() - before
+        grown = live_blocks() - before
     finally:
         gc.enable()
     assert last.item() < first.item() / 10
-    assert grown < 300  # less than one object for each step
+    assert grown < 100  # a leak would be at least one for each step
 
 
 def traced_peak(function):

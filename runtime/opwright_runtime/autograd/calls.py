@@ -12,7 +12,7 @@ from ..bodies import check_results
 from ..broadcasting import broadcast_shapes
 from ..dtypes import pick
 from ..operands import members, operand, targets
-from .arrays import cast, flatten, promoted, regroup, typing_of
+from .arrays import cast, dtype_of, flatten, promoted, regroup, typing_of
 from .pullback import gradient_of
 from .rules import Rule, data_of, followed, is_tensor, needs
 from .views import check_writable, link, refresh, rewrite_history, tracks
@@ -210,7 +210,7 @@ def _into(
             target._note_change()
             if result.shape != array.shape:
                 result = ow.broadcast_to(result, array.shape)
-            rewrite_history(target, cast(ow, result, array.dtype.name))
+            rewrite_history(target, cast(ow, result, dtype_of(array)))
     return op.result(given)
 
 

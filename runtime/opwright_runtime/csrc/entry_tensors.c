@@ -97,8 +97,8 @@ static PyObject *run_into(ow_entry *entry, ow_tensor *out, PyObject **arrays, bo
 PyObject *ow_run_on_tensors(ow_entry *entry, PyObject *const *values, bool *ran)
 {
     if (!entry->recorder) {
-        PyObject *recorder = PyObject_CallMethod((PyObject *)ow_tensor_class, "_recorder", "O", entry);
-        Py_XSETREF(entry->recorder, recorder);
+        PyObject *made = PyObject_CallMethod((PyObject *)ow_tensor_class, "_recorder", "O", entry);
+        Py_XSETREF(entry->recorder, made);
     }
     if (!entry->recorder || entry->recorder == Py_None || entry->inputs > OW_MAX_OPERANDS)
         return NULL;

@@ -116,7 +116,7 @@ PyObject *ow_restore(ow_node *node, bool graph)
     return values;
 }
 
-/* Frees the nodes that only this one leads to in a loop, as a chain may be longer than the stack. */
+/* Frees the nodes that only this one leads to in a loop: a chain may be deeper than the stack. */
 static void node_dealloc(ow_node *node)
 {
     for (node->next = NULL; node;) {

@@ -11,13 +11,25 @@ static PyObject *as_tuple(PyObject *const *items, Py_ssize_t count)
     return tuple;
 }
 
+/* Takes over `args`. `*name` keeps the interned name, by which Python caches the lookup. */
+static PyObject *call_method(ow_rule *rule, const char *text, PyObject **name, PyObject *args)
+{
+    if (args && !*name)
+        *name = PyUnicode_InternFromString(text);
+    PyObject *method = args && *name ? PyObject_GetAttr((PyObject *)rule, *name) : NULL;
+    PyObject *result = method ? PyObject_Call(method, args, NULL) : NULL;
+    Py_XDECREF(method);
+    Py_XDECREF(args);
+    return result;
+}
+
 /* What comes back from Python goes on to C loops, so it is checked. */
 static int check(const ow_step *step, PyObject *gradient, int index)
 {
     if (step->graph || (PyArray_CheckExact(gradient) &&
                         ow_are_alike(gradient, step->node->values[index].object)))
         return 0;
-    PyErr_Format(PyExc_RuntimeError, "%R gave a gradient that is unlike its input", step->node->rule);
+    PyErr_Format(PyExc_RuntimeError, "%R: a gradient is unlike its input", step->node->rule);
     return -1;
 }
 
@@ -27,9 +39,12 @@ static int call_rule(const ow_step *step, PyObject **gradients)
     PyObject *wanted = PyTuple_New(node->inputs);
     for (int i = 0; wanted && i < node->inputs; i++)
         PyTuple_SET_ITEM(wanted, i, PyBool_FromLong(step->targets[i] >= 0));
-    PyObject *found = PyObject_CallMethod(
-        (PyObject *)node->rule, "backward", "NNNO", ow_restore(node, step->graph),
-        as_tuple(step->douts, Py_SIZE(node) - node->inputs), wanted, step->graph ? Py_True : Py_False);
+    static PyObject *name;
+    PyObject *found = call_method(
+        node->rule, "backward", &name,
+        Py_BuildValue("NNNO", ow_restore(node, step->graph),
+                      as_tuple(step->douts, Py_SIZE(node) - node->inputs), wanted,
+                      step->graph ? Py_True : Py_False));
     int status = found ? 0 : -1;
     for (int i = 0; status == 0 && i < node->inputs; i++) {
         if (step->targets[i] < 0)
@@ -48,6 +63,7 @@ static int call_rule(const ow_step *step, PyObject **gradients)
 /* Gives a gradient its input's shape and dtype. */
 static int fit(const ow_step *step, PyObject **gradient, int index)
 {
+    static PyObject *name;
     PyObject *like = step->node->values[index].object;
     if (*gradient == Py_None) {
         Py_CLEAR(*gradient);
@@ -60,7 +76,7 @@ static int fit(const ow_step *step, PyObject **gradient, int index)
         Py_SETREF(*gradient, ow_spread(*gradient, like));
     else
         Py_SETREF(*gradient,
-                  PyObject_CallMethod((PyObject *)step->node->rule, "fit", "OO", *gradient, like));
+                  call_method(step->node->rule, "fit", &name, PyTuple_Pack(2, *gradient, like)));
     return *gradient ? check(step, *gradient, index) : -1;
 }
 

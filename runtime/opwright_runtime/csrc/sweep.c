@@ -25,6 +25,11 @@ static bool is_needed(const ow_node *node)
     return node && node->walk == walks && node->position != UNNEEDED;
 }
 
+static ow_node *node_at(PyObject *list, Py_ssize_t index)
+{
+    return (ow_node *)PyList_GET_ITEM(list, index);
+}
+
 static ow_node *node_of(PyObject *root)
 {
     return ow_is_tensor(root) ? ((ow_tensor *)root)->node : NULL;
@@ -97,7 +102,7 @@ static int lay_out(sweep *sweep, ow_node *list, PyObject *targets)
     sweep->gradients = sweep->sums + slots;
 
     for (Py_ssize_t i = 0; targets && i < PyList_GET_SIZE(targets); i++)
-        ((ow_node *)PyList_GET_ITEM(targets, i))->position = TARGET;
+        node_at(targets, i)->position = TARGET;
     for (ow_node *node = reversed(list); node; node = node->next) {
         bool is_target = targets ? node->position == TARGET : node->leaf, needed = is_target;
         for (int i = 0; i < node->inputs; i++) {
@@ -214,16 +219,16 @@ static PyObject *run(sweep *sweep, PyObject *roots, PyObject *seeds, PyObject *t
     Py_ssize_t count = PyList_GET_SIZE(roots), wanted = targets ? PyList_GET_SIZE(targets) : 0;
     uint64_t since = wanted ? UINT64_MAX : 0;
     for (Py_ssize_t i = 0; i < wanted; i++)
-        since = Py_MIN(since, ((ow_node *)PyList_GET_ITEM(targets, i))->birth);
+        since = Py_MIN(since, node_at(targets, i)->birth);
     bool outside = false;
     if (lay_out(sweep, list_all(roots, since, &outside), targets) < 0)
         return NULL;
     for (Py_ssize_t i = 0; i < count + wanted; i++) {
-        PyObject *item = i < count ? PyList_GET_ITEM(roots, i) : PyList_GET_ITEM(targets, i - count);
-        ow_node *node = i < count ? node_of(item) : (ow_node *)item;
-        slots[i] = !is_needed(node) ? -1 : node->position + (i < count ? ((ow_tensor *)item)->slot : 0);
+        ow_tensor *root = i < count ? (ow_tensor *)PyList_GET_ITEM(roots, i) : NULL;
+        ow_node *node = root ? node_of((PyObject *)root) : node_at(targets, i - count);
+        slots[i] = is_needed(node) ? node->position + (root ? root->slot : 0) : -1;
     }
-    /* Once the roots are let go, each node that no user can reach is freed as soon as it is done. */
+    /* Once the roots are let go, a node that no user can reach is freed when it is done. */
     if (seed(sweep, roots, seeds, slots) < 0 || PyList_SetSlice(roots, 0, count, NULL) < 0)
         return NULL;
     for (Py_ssize_t i = sweep->count - 1; i >= 0; i--) {
@@ -239,7 +244,7 @@ static PyObject *run(sweep *sweep, PyObject *roots, PyObject *seeds, PyObject *t
             return NULL;
     PyObject *results = PyList_New(wanted);
     for (Py_ssize_t i = 0; results && i < wanted; i++) {
-        PyObject *result = take_result(sweep, (ow_node *)PyList_GET_ITEM(targets, i), slots[count + i]);
+        PyObject *result = take_result(sweep, node_at(targets, i), slots[count + i]);
         if (result)
             PyList_SET_ITEM(results, i, result);
         else
@@ -283,7 +288,8 @@ static PyObject *sweep_back(PyObject *module OW_UNUSED, PyObject *const *args, P
 static bool settle(PyObject *roots, const ow_node *first)
 {
     bool outside = false;
-    for (ow_node *node = list_all(roots, first->birth, &outside); node && !outside; node = node->next)
+    ow_node *node = list_all(roots, first->birth, &outside);
+    for (; node && !outside; node = node->next)
         node->settled = true;
     return !outside;
 }
@@ -307,7 +313,7 @@ static PyObject *sweep_number(PyObject *module, PyObject *const *args, Py_ssize_
     if (!ow_is_tensor((PyObject *)root) || ow_is_stale(root) ||
         !PyArray_ISFLOAT((PyArrayObject *)root->data) ||
         PyArray_SIZE((PyArrayObject *)root->data) != 1 ||
-        !settle(args[0], (ow_node *)PyList_GET_ITEM(args[1], 0)))
+        !settle(args[0], node_at(args[1], 0)))
         Py_RETURN_NONE;
     PyObject *value = ow_copy_elements(root->data), *pair = NULL;
     PyObject *arguments[] = {args[0], Py_None, args[1], args[2], Py_False};

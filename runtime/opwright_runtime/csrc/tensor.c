@@ -245,7 +245,7 @@ PyMethodDef ow_tensor_functions[] = {
     {"set_tensor_class", set_tensor_class, METH_O, "Names the class of every Tensor."},
     {"wrap", wrap, METH_O, "A Tensor of an array that nothing else can reach."},
     {"borrow", borrow, METH_O, "A Tensor of an array that its owner may go on changing."},
-    {"trace", (PyCFunction)(void (*)(void))trace, METH_FASTCALL, "Calls a function to differentiate."},
+    {"trace", (PyCFunction)(void (*)(void))trace, METH_FASTCALL, "Runs a function on new nodes."},
     {"is_tracing", is_tracing, METH_NOARGS, "Whether this thread is inside `trace`."},
     {"is_grad_enabled", is_grad_enabled, METH_NOARGS,
      "Whether ops on Tensors record their gradients in this thread."},
