@@ -1,7 +1,6 @@
 """Each fault in a formula is reported with its place, its cause and a way to mend it."""
 
 import textwrap
-import time
 
 import pytest
 
@@ -154,7 +153,5 @@ def doubling(count):
     ids=["calls", "signs", "turns", "steps", "digits", "inlined", "ops"],
 )
 def test_limits(report, ops, message):
-    t=time.process_time()
     (found,) = report(ops).diagnostics
-    print(time.process_time()-t)
     assert message in found.message

@@ -1,4 +1,4 @@
-"""`opwright generate` and `opwright.load` on a user's catalogue: what is written, kept and refused."""
+"""`opwright generate` and `opwright.load` on a user's catalogue: what is written and refused."""
 
 import os
 import pickle
@@ -39,7 +39,10 @@ class Project:
     def run(self, code, **environment):
         code = f"import sys; sys.path.insert(0, {str(self.output)!r})\nimport mine\n{code}"
         done = subprocess.run(
-            [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
+            [sys.executable, "-c", code],
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
         )
         return done.stdout + done.stderr
 
@@ -157,7 +160,8 @@ def test_a_fault_leaves_the_last_output_whole(project, capsys):
 def test_a_compiler_error_names_the_entry_and_changes_nothing(project, capsys, kernel, said):
     project.generate()
     before = project.files()
-    broken = f"  broken:\n    doc: No.\n    inputs: [x]\n    kernel: {{numpy: x, {kernel}}}\n    grad: none\n"
+    body = f"kernel: {{numpy: x, {kernel}}}\n    grad: none"
+    broken = f"  broken:\n    doc: No.\n    inputs: [x]\n    {body}\n"
     project.write(broken + DOUBLE.replace("2 * x", "broken(x)"))
     assert project.generate() == 1
     error = capsys.readouterr().err

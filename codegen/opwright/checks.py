@@ -6,13 +6,13 @@ from itertools import islice
 
 from opwright_runtime.signature import Typing
 
+from .call_graph import check_call_graph, too_large
 from .catalogue.model import Fold, Kernel, Text
 from .diagnostics import CatalogueError, Diagnostic, fault
-from .formula import syntax
 from .formula.cases import paths, typings
 from .formula.folds import combination
 from .formula.fusion import MAX_PATHS, MAX_TYPINGS, Fusion, fuse
-from .formula.nodes import MAX_DEPTH, MAX_NODES, Node, walk
+from .formula.nodes import Node, walk
 from .formula.parser import Parsed
 from .formula.registry import Op, Registry
 from .formula.source import Source
@@ -46,28 +46,11 @@ def check_structure(registry: Registry) -> tuple[list[Diagnostic], dict[Op, set[
         if not found and not _calls_faulty(op):
             sound[op] = {each for each in mentions(op) if each.registry is registry}
 
-    for callees in (_body_callees, _definition_callees):
-        for op, diagnostic in _check_calls(sound, callees):
-            faults.append(diagnostic)
-            sound.pop(op, None)
-        _drop_dependents(sound)
-    return faults, sound
+    return faults + check_call_graph(sound), sound
 
 
 def _calls_faulty(op: Op) -> bool:
     return any(parsed.incomplete for formula in op.all_formulas() if (parsed := formula()))
-
-
-def _drop_dependents(sound: dict[Op, set[Op]]) -> None:
-    users: dict[Op, list[Op]] = {}
-    for op, mentioned in sound.items():
-        for each in mentioned:
-            users.setdefault(each, []).append(op)
-    pending = [op for op in users if op not in sound]
-    while pending:
-        for user in users.get(pending.pop(), ()):
-            if sound.pop(user, None) is not None:
-                pending.append(user)
 
 
 def _structure_checks(op: Op) -> Iterator[Callable[[], object]]:
@@ -118,67 +101,6 @@ def _check_code(op: Op, text: Text) -> None:
     Source(text, f"the Python of '{op.name}'").check_function_body()
 
 
-def _body_callees(op: Op) -> Iterable[Op]:
-    return op.callees
-
-
-def _definition_callees(op: Op) -> Iterable[Op]:
-    """The ops that the exact value of an op is found through."""
-    if op.is_standard and op.name in syntax.BUILT_IN:
-        return ()
-    parsed = {op.reference(dtype) or op.formula(dtype) for dtype in op.signature.dtypes}
-    nodes = walk(each.root for each in parsed if each)
-    return sorted({node.head for node in nodes if node.kind == "call"}, key=repr)
-
-
-def _check_calls(
-    ops: Iterable[Op], callees: Callable[[Op], Iterable[Op]]
-) -> list[tuple[Op, Diagnostic]]:
-    """Finds the cycles, and the chains of calls that are too deep."""
-    among = dict.fromkeys(ops)
-    found = []
-    depths: dict[Op, int] = {}
-    path: dict[Op, None] = {}
-
-    def children(op: Op) -> Iterator[Op]:
-        path[op] = None
-        depth = 0
-        for callee in callees(op):
-            if callee in path:
-                cycle = list(path)[list(path).index(callee) :]
-                found.append((op, _cycle(op, cycle)))
-            elif callee in among:
-                yield callee
-                depth = max(depth, depths[callee] + 1)
-        depths[op] = depth
-        if depth == MAX_DEPTH + 1:
-            message = f"'{op.name}' calls ops that are nested more than {MAX_DEPTH} deep"
-            found.append((op, Diagnostic(op.entry.at(), message, "join some of them")))
-        del path[op]
-
-    for _ in walk(among, children):
-        pass
-    return found
-
-
-def _cycle(op: Op, cycle: list[Op]) -> Diagnostic:
-    names = [each.name for each in (*cycle, cycle[0])]
-    shown = names if len(names) < 10 else [*names[:4], "...", *names[-4:]]
-    span = op.entry.at()
-    for formula in op.all_formulas():
-        parsed = formula()
-        calls = [
-            n for n in (parsed.trees if parsed else ()) if n.kind == "call" and n.head is cycle[0]
-        ]
-        if parsed and calls:
-            span = parsed.span(calls[0])
-            break
-    hint = "an op cannot call itself; to repeat a step, write 'for _ in range(N):'"
-    if not op.is_standard and op.registry.standard.find(cycle[0].name):
-        hint = f"this catalogue's '{cycle[0].name}' hides the standard one: rename it"
-    return Diagnostic(span, f"the ops form a cycle: {' -> '.join(shown)}", hint)
-
-
 def check_types(op: Op) -> Fusion:
     """Types every case of a sound op, and gives its loops. Raises CatalogueError."""
     try:
@@ -192,10 +114,7 @@ def check_types(op: Op) -> Fusion:
             raise CatalogueError(first.values())
         return fuse(op)
     except TooLarge:
-        message = f"'{op.name}' has more than {MAX_NODES:,} steps once it is inlined"
-        raise fault(
-            op.entry.at("formula"), message, "split it into ops that are called in turn"
-        ) from None
+        raise CatalogueError([too_large(op)]) from None
 
 
 def _check_typing(op: Op, typing: Typing) -> None:

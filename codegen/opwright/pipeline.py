@@ -20,6 +20,7 @@ from .emit.outputs import OpOutput, all_files, c_path, op_output
 from .errors import BuildError, CompileError
 from .formula.nodes import MAX_DEPTH, walk
 from .formula.registry import STANDARD_CATALOGUE, Op, Registry
+from .formula.syntax import BUILT_IN, ROW_OPS
 from .oracle.gradients import check_gradients
 from .progress import progress
 from .writer import Changes, Writer
@@ -131,12 +132,15 @@ def _read(path: Path, data: bytes | None) -> tuple[Registry, list[Diagnostic], d
 def _fingerprints(registry: Registry, mentions: Mapping[Op, set[Op]]) -> dict[Op, str]:
     """For each op, a hash of all that its checks and its files depend on."""
     catalogue = registry.catalogue
+    own = {op: cache.digest(ascii(op.entry)) for op in mentions}
+    # Gradients and row kernels are built from these, whether or not an entry mentions them.
+    implied = [op for op in mentions if op.is_standard and op.name in BUILT_IN | ROW_OPS]
     shared = cache.digest(
+        *sorted(own[each] for each in walk(implied, lambda op: op.callees)),
         cache.generator_digest(),
         b"" if catalogue.is_standard else STANDARD_CATALOGUE.read_bytes(),
         ascii([catalogue.filename, catalogue.package, catalogue.constants]),
     )
-    own = {op: cache.digest(ascii(op.entry)) for op in mentions}
     return {
         op: cache.digest(shared, own[op], *sorted(own[e] for e in walk([op], mentions.__getitem__)))
         for op in mentions

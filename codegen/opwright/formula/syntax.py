@@ -38,6 +38,7 @@ OPERATORS: Mapping[type[ast.AST], str] = {
 }
 # The standard ops that the generator knows the meaning of.
 BUILT_IN = frozenset({*OPERATORS.values(), "where"})
+ROW_OPS = frozenset({"sum", "expand_dims", "squeeze"})  # and those that it sees rows through
 COMPARISONS = frozenset(name for kind, name in OPERATORS.items() if issubclass(kind, ast.cmpop))
 
 VALUES: Mapping[str, Node] = {

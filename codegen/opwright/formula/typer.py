@@ -121,7 +121,7 @@ class Typer:
                 message = f"{parsed.source.what} fails in {dtype}: {error}"
                 raise fault(parsed.span(node), message, _hint(node)) from None
             self._steps.add(done[node])
-        if len(self._steps) > 2 * MAX_NODES:
+        if len(self._steps) > 10 * MAX_NODES:
             raise TooLarge
         return [done[each] for each in roots]
 
@@ -250,7 +250,7 @@ class Unfusable(Exception):
 
 
 class TooLarge(Exception):
-    """A formula has more steps than the limit, once inlined."""
+    """A formula, or the gradient made from it, has more steps than the limit once inlined."""
 
 
 def _rounded(value: Any, dtype: str) -> Any:

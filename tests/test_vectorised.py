@@ -1,0 +1,79 @@
+"""The hot loops of the built standard package really are vector code, read from its binaries."""
+
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import opwright_ops as ow
+from opwright_runtime import layout
+from opwright_runtime.dtypes import FLOATING
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86-64 assembly")
+
+REGISTERS = {"avx2": "%ymm", "avx512": "%zmm"}
+
+
+@pytest.fixture(scope="module", params=REGISTERS)
+def binary(request):
+    """The instruction set's vector register, and the assembly of each function."""
+    path = Path(ow.__file__).parent / layout.binary(request.param)
+    command = ["objdump", "--disassemble", "--no-show-raw-insn", path]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    functions = re.findall(r"^\w+ <(\w+)>:\n(.*?)\n\n", listing, re.MULTILINE | re.DOTALL)
+    return REGISTERS[request.param], dict(functions)
+
+
+def floating_loops():
+    """The loops over elements of every op on real floats, forward and backward."""
+    for name in ow.__opwright__.ops:
+        definition = getattr(ow, name).op.definition
+        for variant in definition.variants:
+            if variant.dtype in FLOATING:
+                yield from filter(None, (variant.forward, variant.backward))
+        for variant in definition.row_variants:
+            for program in filter(None, (variant.forward, variant.backward)):
+                steps = [stage.elements for stage in program.stages if stage.elements]
+                yield from (step.loop for step in steps if variant.dtype in FLOATING)
+
+
+def is_vector_code(assembly, register):
+    # A loop that only copies or fills may become a call of memcpy or memset.
+    calls = set(re.findall(r"(?:call|jmp)\s.*<(\w+)@plt>", assembly))
+    if calls:
+        return calls <= {"memcpy", "memmove", "memset"}
+    # Scalar code may fill vector registers too, so look for one on its way to or from memory.
+    return bool(re.search(rf"\(%(?!rip|rsp).*{register}|{register}\d+,.*\(%(?!rsp)", assembly))
+
+
+def test_every_floating_loop_is_vectorised_and_calls_no_scalar_math(binary):
+    register, functions = binary
+    symbols = sorted({loop.symbol for loop in floating_loops()})
+    assert len(symbols) > 300
+    assert [each for each in symbols if not is_vector_code(functions[each], register)] == []
+
+
+@pytest.mark.parametrize(
+    ("symbol", "instruction"),
+    [
+        ("ow_add__int8", "vpaddb"),
+        ("ow_multiply__int32", "vpmulld"),
+        ("ow_multiply__complex64", "vmulps"),
+        ("ow_exp__float64", "vfn?madd...pd"),
+        ("ow_sum__fold_sum_float32_lines", "vaddps"),
+        ("ow_sum__fold_sum_float64_columns", "vaddpd"),
+        ("ow_max__fold_max_int16_lines", "vpmaxsw"),
+        ("ow_cumulative_sum__fold_cumulative_sum_float32_carry", "vaddps"),
+    ],
+)
+def test_the_arithmetic_itself_is_on_whole_vectors(binary, symbol, instruction):
+    register, functions = binary
+    assert re.search(rf"{instruction}\s.*{register}", functions[symbol])
+
+
+def test_scalar_code_would_be_noticed(binary):
+    register, functions = binary
+    assert not is_vector_code(functions["ow_acos__complex128"], register)
+    assert not is_vector_code(functions["ow_floor_divide__int64"], register)
