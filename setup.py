@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
 
 ROOTS = {"opwright": "codegen", "opwright_runtime": "runtime", "opwright_ops": "generated"}
 CORE = Path("runtime/opwright_runtime")
@@ -17,16 +16,6 @@ sys.path[:0] = ["codegen", "runtime"]
 
 
 class Build(build_ext):
-    def build_extension(self, extension):
-        plain = (extension.extra_compile_args, extension.extra_link_args)
-        extension.extra_compile_args, extension.extra_link_args = ([*x, "-fopenmp"] for x in plain)
-        try:
-            super().build_extension(extension)
-        except (CompileError, LinkError):
-            self.warn("the compiler has no OpenMP, so kernels will run on one thread")
-            extension.extra_compile_args, extension.extra_link_args = plain
-            super().build_extension(extension)
-
     def run(self):
         super().run()
         if self.editable_mode:  # type checkers follow a path file, but not setuptools' import hook
@@ -73,7 +62,9 @@ setup(
                 "-fno-trapping-math",
                 "-fwrapv",
                 "-fvisibility=hidden",
+                "-pthread",
             ],
+            extra_link_args=["-pthread"],
         )
     ],
     cmdclass={"build_ext": Build},

@@ -428,7 +428,7 @@ assert all(ThreadPoolExecutor(4).map(right, range(8)))
 
 
 @pytest.mark.parametrize("limit", ["1", "3"])
-def test_teams_survive_forks_limits_and_python_threads(loops, limit):
+def test_workers_survive_forks_limits_and_python_threads(loops, limit):
     environment = os.environ | {"OMP_NUM_THREADS": "5", "OMP_THREAD_LIMIT": limit}
     command = [sys.executable, "-c", THREADED, __file__, loops.path]
     subprocess.run(command, env=environment, check=True, timeout=60)

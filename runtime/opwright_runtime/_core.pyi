@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from .autograd.tensor import Tensor
 
 ABI: int
-OPENMP: bool
 
 def supported_isas() -> tuple[str, ...]:
     """The instruction sets that this CPU runs, from "baseline" up through "avx2" and "avx512"."""
@@ -20,7 +19,7 @@ def get_threads() -> int:
     """How many threads a large call would use now."""
 
 def set_threads(count: int, /) -> None:
-    """Sets the most threads that a call may use. OpenMP's own limits still apply."""
+    """Sets the most threads that a call may use. OMP_THREAD_LIMIT still applies."""
 
 def pool_bytes() -> int:
     """The bytes of freed results that are kept for reuse."""

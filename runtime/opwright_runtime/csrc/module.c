@@ -8,12 +8,6 @@
 #include "tape.h"
 #include "threads.h"
 
-#ifdef _OPENMP
-#define HAS_OPENMP Py_True
-#else
-#define HAS_OPENMP Py_False
-#endif
-
 PyObject *ow_refused;
 
 static PyObject *supported_isas(PyObject *module OW_UNUSED, PyObject *none OW_UNUSED)
@@ -103,7 +97,6 @@ PyMODINIT_FUNC PyInit__core(void)
                                            PyExc_ValueError, NULL);
     PyObject *module = ow_refused ? PyModule_Create(&definition) : NULL;
     if (module && (PyModule_AddObjectRef(module, "Refused", ow_refused) < 0 ||
-                   PyModule_AddObjectRef(module, "OPENMP", HAS_OPENMP) < 0 ||
                    PyModule_AddIntConstant(module, "ABI", OW_ABI) < 0 ||
                    PyModule_AddType(module, &ow_library_type) < 0 ||
                    PyModule_AddFunctions(module, ow_tensor_functions) < 0 ||

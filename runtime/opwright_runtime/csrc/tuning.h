@@ -5,7 +5,12 @@
 /* Work is counted in bytes put through one vector instruction: about 400,000 to a microsecond. */
 #define OW_WORK_PER_BYTE 4        /* moving a byte to or from the L2 cache */
 #define OW_WORK_PER_THREAD 750000 /* the least that pays for one more thread */
+#define OW_WORK_TO_WAKE 12000000  /* the least that pays for waking one */
 #define OW_WORK_WITH_GIL 200000   /* a call with less keeps the GIL */
+
+#define OW_MAX_THREADS 256
+#define OW_SPIN_NANOSECONDS 200000 /* how long an idle worker stays awake */
+#define OW_YIELD_NANOSECONDS 20000 /* a thread that has spun this long lets others have its core */
 
 #define OW_SHORT_BYTES 4096   /* the buffers of a short contiguous call, which needs no iterator */
 #define OW_STACK_BYTES 4096   /* block buffers that fit here are not allocated */
