@@ -98,6 +98,8 @@ class Printer:
             for key, arg in zip(node.head.signature.names, node.args, strict=True)
             if arg is not NONE
         }
+        if text in args:
+            return _cast(name(args[text]), args[text].dtype or "", node.dtype or "")
         working = C_TYPES[dtypes.working(typing_of(node).dtype)]
         types = {key: c_type(arg) for key, arg in args.items()}
         promoted = [each.name for each in node.head.signature.inputs if not each.dtypes]
@@ -139,8 +141,14 @@ def _rewrite(text: str, names: Mapping[str, str]) -> str:
 
 
 def _cast(value: str, source: str, target: str) -> str:
+    if source == target:
+        return value
     if target == "bool":
         return f"{value} != 0"
+    if source == "bool":  # gcc vectorises a select, but not a conversion of a comparison
+        return f"{value} ? {c_literal(1, target)} : {c_literal(0, target)}"
+    if source in ("int64", "uint64") and target == "float64":
+        return f"ow_{source}_to_double({value})"
     if dtypes.rank(source) > dtypes.rank(target) == dtypes.rank(int) and "64" not in target:
         # A float wraps into a narrow integer by way of a wide one, as it does in NumPy.
         value = f"({'int64_t' if target == 'uint32' else 'int32_t'}){value}"
@@ -150,6 +158,14 @@ def _cast(value: str, source: str, target: str) -> str:
 def _called(node: Node) -> list[str]:
     text = c_text(node) if node.kind == "call" else None
     return [word for _, word, bracket in _TOKEN.findall(text or "") if bracket]
+
+
+def tests_alone(step: Node, arg: Node) -> bool:
+    """Whether a step may have a condition on one argument that involves no other array."""
+    others = [each for each in step.args if each is not arg and each.is_array]
+    is_uniform = all(each.kind == "cast" and not each.args[0].is_array for each in others)
+    calls = [word for word in _called(step) if word != "ow_muladd"]
+    return step.kind == "call" and (is_uniform or bool(calls) or ";" in (c_text(step) or ""))
 
 
 def may_retry(node: Node) -> bool:

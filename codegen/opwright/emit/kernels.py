@@ -14,11 +14,12 @@ from ..formula.nodes import Node
 from ..formula.registry import Op, Registry
 from ..formula.row_fusion import Folding, RowProgram
 from ..formula.typer import Unfusable
-from .c_source import Printer, c_literal, c_type, cost, may_retry
+from .c_source import Printer, c_literal, c_type, cost, may_retry, tests_alone
 from .rendering import render, stem
 from .stages import Schedule
 
 VECTOR_BYTES = 64
+_ZERO = "OW_DECLARE_ZERO;"
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,9 @@ class KernelFile:
     ) -> list[str]:
         """Prints the steps that have no name yet, and adds to the other three arguments."""
         statements: list[str] = []
-        for step in program.steps():
+        steps = program.steps()
+        tested = {arg for step in steps for arg in step.args if tests_alone(step, arg)}
+        for step in steps:
             kind = c_type(step)
             if step in names:
                 continue
@@ -141,6 +144,10 @@ class KernelFile:
                 names[step] = f"s{len(scalars)}"
                 setup.append(f"const {kind} {names[step]} = OW_SCALAR({kind}, {len(scalars)});")
                 scalars.append(step)
+                if step in tested and step.dtype in dtypes.FLOATING:
+                    setup += [] if _ZERO in setup else [_ZERO]
+                    value, names[step] = f"OW_VARYING({names[step]})", f"t{len(statements)}"
+                    statements.append(f"const {kind} {names[step]} = {value};")
             else:
                 names[step] = f"t{len(statements)}"
                 value = self._printer.expression(step, names.__getitem__)

@@ -13,6 +13,29 @@
         ow_value;                                                \
     })
 
+/* A floating scalar, as a value that the compiler must take to differ from element to element:
+ * gcc leaves a loop scalar if it mixes conditions on elements with some that never change. */
+#define OW_VARYING(scalar) \
+    ow_from_bits(ow_to_bits(scalar) | ((__typeof__(ow_to_bits(scalar)))i & ow_zero))
+#define OW_DECLARE_ZERO   \
+    uint32_t ow_zero = 0; \
+    __asm__("" : "+r"(ow_zero))
+
+/* Before AVX-512, x86 converts 64-bit integers one at a time. So each half goes into the fraction
+ * of a double, and their sum is rounded once. */
+#if defined(__AVX2__) && !defined(__AVX512DQ__)
+OW_INLINE double ow_halves(uint64_t bits, double offset)
+{
+    double high = ow_from_bits(bits >> 32 | ow_to_bits(0x1p84)) - (0x1p84 + 0x1p52 + offset);
+    return high + ow_from_bits((bits & UINT32_MAX) | ow_to_bits(0x1p52));
+}
+#define ow_int64_to_double(x) ow_halves((uint64_t)(x) ^ UINT64_C(1) << 63, 0x1p63)
+#define ow_uint64_to_double(x) ow_halves(x, 0)
+#else
+#define ow_int64_to_double(x) ((double)(x))
+#define ow_uint64_to_double(x) ((double)(x))
+#endif
+
 /* Defines the two forms of a loop that can report OW_RETRY, from name##_loop. */
 #define OW_FAST_AND_CAREFUL(name)                                                     \
     unsigned name(ptrdiff_t n, void *const *data, const ow_scalar *scalars)           \
