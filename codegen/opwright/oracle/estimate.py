@@ -20,6 +20,7 @@ Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = dict[str, Array]
 
 _WIDE = {"float16": "float64", "float32": "float64", "complex64": "complex128"}
+_LONG = {"float64": "longdouble", "complex128": "clongdouble"}
 _RENAMED = {"fabs": "abs", "nint": "rint", "ln": "log", "re": "real", "im": "imag", "arg": "angle"}
 _ALIKE = """
     sqrt exp expm1 log log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh
@@ -57,8 +58,13 @@ def _slowly(node: Node, *args: Any) -> complex:
     return math.nan if value is None else complex(*(rounded(p, "float64") for p in parts(value)))
 
 
-def estimate(program: Program, columns: Mapping[str, Array], wide: bool = True) -> list[Array]:
-    """The outputs at each row of the columns. With `wide`, floats have 64 bits throughout."""
+def estimate(
+    program: Program, columns: Mapping[str, Array], wide: bool = True, extended: bool = False
+) -> list[Array]:
+    """The outputs at each row of the columns.
+
+    With `wide`, floats have 64 bits throughout, and if `extended` too, those of a long double.
+    """
     values: list[Any] = []
     with np.errstate(all="ignore"):
         for node, places in program.steps:
@@ -87,7 +93,7 @@ def estimate(program: Program, columns: Mapping[str, Array], wide: bool = True) 
                 value = np.asarray(value)
                 if value.dtype.kind == "c" and dtype not in dtypes.COMPLEX:
                     value = value.real
-                value = value.astype(dtype, copy=False)
+                value = value.astype(_LONG.get(dtype, dtype) if extended else dtype, copy=False)
             values.append(value)
     shape = np.broadcast_shapes(*(each.shape for each in columns.values()))
     return [np.broadcast_to(values[each], shape) for each in program.outputs]
