@@ -98,6 +98,10 @@ def test_curves_are_the_op_and_its_derivative_on_its_domain():
     np.testing.assert_allclose(sampled.lines["∂out/∂x"][1:-1], (1 - x * x) ** -0.5)
 
 
+def test_no_derivative_is_drawn_where_there_is_no_value():
+    assert curves(standard_registry().ops["log"], opwright_ops).x[0] >= 0
+
+
 def test_a_pole_does_not_flatten_a_plot():
     r = np.linspace(0.01, 4, 401)
     low, high = plots.limits(4 * (r**-12 - r**-6))

@@ -1,5 +1,6 @@
 """Samples an elementwise op and its derivative along one input, over part of its domain."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -56,19 +57,23 @@ def curves(op: Op, package: ModuleType) -> Curves | None:
 def _anchors(truth: Truth) -> Iterator[dict[str, Any]]:
     """Points to draw the curve through. An example comes first, since it shows the op's scale."""
     names = [each.name for each in truth.op.signature.inputs]
+    given: list[dict[str, Any]] = []
     for example in truth.op.entry.examples:
-        given = {name: np.ravel(a) for name, a in zip(names, example.args, strict=False)}
-        if given.keys() == truth.inputs.keys() and all(map(_is_ordinary, given.values())):
-            yield {
-                n: np.sort(a)[len(a) // 2].astype(truth.inputs[n]).item() for n, a in given.items()
-            }
+        arrays = [np.asarray(each) for each in example.args]
+        if len(arrays) == len(names) and all(each.dtype.kind in "bif" for each in arrays):
+            with suppress(ValueError):  # an example that does not broadcast is the tests' to report
+                columns = zip(names, np.broadcast_arrays(*arrays), strict=True)
+                given += points.points_of({name: each.ravel() for name, each in columns})
+    finite = [each for each in given if all(map(math.isfinite, each.values()))]
+    yield from sorted(finite, key=_extremity)[:2]
     drawn = points.draw(truth, np.random.default_rng(0), 64, points.ordinary)
     for point in list(points.points_of(drawn))[:4]:
         yield {n: float(f"{v:.2g}") if type(v) is float else v for n, v in point.items()}
 
 
-def _is_ordinary(values: Array) -> bool:
-    return values.size > 0 and values.dtype.kind in "bif" and bool(np.isfinite(values).all())
+def _extremity(point: Mapping[str, Any]) -> float:
+    """Least for numbers near 1. A zero often flattens a curve, so it counts against a point."""
+    return sum(abs(math.log(abs(each))) if each else 2 for each in point.values())
 
 
 def _sample(
@@ -94,7 +99,8 @@ def _sample(
             # An op that it calls may refuse to give a gradient.
             with suppress(RuntimeError, TypeError):
                 value, pullback = opwright_ops.vjp(lambda v, i=index: function(v)[i], inside[along])
-                (lines[f"∂{spec.name}/∂{along}"],) = pullback(np.ones_like(value))
+                (slope,) = pullback(np.ones_like(value))
+                lines[f"∂{spec.name}/∂{along}"] = np.where(np.isnan(value), np.nan, slope)
     spread = {title: np.full(_SAMPLES, np.nan) for title in lines}
     for title, values in lines.items():
         spread[title][rows] = values

@@ -60,7 +60,8 @@ def limits(y: Array) -> tuple[float, float]:
     turns = (np.sign(rise) * np.sign(fall) > 0) & (abs(rise + fall) < 0.2 * abs(y[1:-1]))
     body = np.concatenate([np.quantile(y, [0.3, 0.7]), y[1:-1][turns]])
     low, high, spare = y.min(), y.max(), 2 * np.ptp(body)
-    if high - low > 50 * spare > 0:
+    peaked = high - low > 2 * np.ptp(np.quantile(y, [0.05, 0.95]))
+    if peaked and high - low > 50 * spare > 0:
         low, high = max(low, body.min() - spare), min(high, body.max() + spare)
     size = max(abs(low), abs(high))
     margin = 0.08 * (high - low) if high - low > max(1e-9 * size, 1e-300) else max(size, 1)
