@@ -165,6 +165,15 @@ def shift_over_itself(xp, x):
     return y
 
 
+def write_one_row_from_another(xp, x):
+    y = x * x
+    y[0] *= y[1]
+    row = y[1]
+    xp.exp(np.ones(3), out=row)
+    row += x[0]
+    return y
+
+
 def write_to_out(xp, x):
     y, z = x * 2, xp.zeros((2, 3))
     xp.sin(x[0], out=z)
@@ -189,6 +198,7 @@ def write_by_mask_and_by_repeated_index(xp, x):
         write_through_a_view,
         write_through_a_view_of_another_layout,
         shift_over_itself,
+        write_one_row_from_another,
         write_to_out,
         write_by_mask_and_by_repeated_index,
     ],
@@ -211,3 +221,11 @@ def test_a_bad_out_is_refused_before_anything_is_written():
     with pytest.raises(TypeError, match="cannot be stored"):
         ow.sin(t, out=ow.zeros(3, dtype=ow.int64))
     assert (out.tolist(), out.requires_grad) == ([0, 0], False)
+
+
+def test_a_view_made_under_no_grad_cannot_hide_a_write():
+    y = leaf() * 2
+    with ow.no_grad():
+        view = y[1:]
+    with pytest.raises(RuntimeError, match="made under no_grad"):
+        view[0] = 0

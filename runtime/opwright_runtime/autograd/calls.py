@@ -15,7 +15,7 @@ from ..operands import members, operand, targets
 from .arrays import cast, dtype_of, flatten, promoted, regroup, typing_of
 from .pullback import gradient_of
 from .rules import Rule, data_of, followed, is_tensor, needs
-from .views import check_writable, link, refresh, rewrite_history, tracks
+from .views import base_of, check_writable, link, refresh, rewrite_history, tracks
 
 if TYPE_CHECKING:
     from ..op import Op
@@ -144,9 +144,13 @@ def _sheltered(
     read = needs(op, wanted)
 
     def shelter(value: Any) -> Any:
-        if not any(np.may_share_memory(data_of(value), each._data) for each in written):
-            return value
-        return op.kernels.namespaces[0].assign(value)
+        # A write counts as a change to every view of the same base, overlapping or not.
+        base = base_of(value) if is_tensor(value) else None
+        touched = any(
+            base is base_of(each) or np.may_share_memory(data_of(value), each._data)
+            for each in written
+        )
+        return op.kernels.namespaces[0].assign(value) if touched else value
 
     return [
         regroup(map(shelter, flatten([value])), [value])[0] if spec.name in read else value

@@ -47,26 +47,37 @@ def tracks(tensor: Tensor) -> bool:
     return _core.is_grad_enabled() and refresh(tensor)._node is not None
 
 
+def base_of(tensor: Tensor) -> Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
 def check_writable(op: str, tensor: Tensor) -> None:
-    node = (tensor if tensor._base is None else tensor._base)._node
-    if node and node.rule is None and _core.is_grad_enabled():
-        what, remedy = (
-            ("a Tensor that requires a gradient", "do it under no_grad(), or on a copy")
-            if node.leaf
-            else ("an argument that is being differentiated", "do it on a copy")
-        )
-        view = "" if tensor._base is None else "a view of "
-        raise RuntimeError(f"{op}: cannot write in place to {view}{what}; {remedy}")
+    node = base_of(tensor)._node
+    if node is None or not _core.is_grad_enabled():
+        return
+    view = "" if tensor._base is None else "a view of "
+    if node.leaf:
+        what = f"{view}a Tensor that requires a gradient; do it under no_grad(), or on a copy"
+    elif node.rule is None:
+        what = f"{view}an argument that is being differentiated; do it on a copy"
+    elif not tracks(tensor):
+        what = "a view that was made under no_grad() of a Tensor that requires a gradient"
+    else:
+        return
+    raise RuntimeError(f"{op}: cannot write in place to {what}")
 
 
 def rewrite_history(target: Tensor, value: Tensor | None) -> None:
     """Records that the elements of `target` are now those of `value`; None for constants."""
     base = target._base
-    if base is not None and (base._node or (value is not None and value._node)):
+    constant = value is None or value._node is None
+    if base is not None and (base._node or not constant):
         elements = ow.reshape(base, (-1,), copy=True)
         written = 0 if value is None else ow.reshape(value, (-1,))
         ow.setitem(elements, _positions(target._data, base._data), value=written)
         base._take_history(ow.reshape(elements, base._data.shape))
+        if constant:
+            return  # the view is now stale, and gets its history from its base
     target._take_history(value)
 
 
