@@ -35,6 +35,12 @@ def test_a_page_has_mathematics_and_plots(site):
     assert "lennard_jones" in (site / "searchindex.js").read_text()
 
 
+def test_a_page_shows_the_error_that_was_measured(site):
+    text = re.sub(r"<[^>]*>|\n", " ", (site / "ops/lennard_jones.html").read_text())
+    (worst,) = re.findall(r"float32 +out +\S+ +(\S+) +r=", text)
+    assert float(worst) > 100  # it cancels at r = sigma
+
+
 def test_prose_stays_text(site):
     page = (site / "ops/float.html").read_text()
     text = html.unescape(re.sub("<[^>]*>", "", page))

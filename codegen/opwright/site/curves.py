@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opwright_runtime import dtypes
+from opwright_runtime.autograd.transforms import vjp
 
 from ..emit.mathematics import fullest_typing
 from ..formula.registry import Op
@@ -79,8 +80,6 @@ def _extremity(point: Mapping[str, Any]) -> float:
 def _sample(
     truth: Truth, package: ModuleType, along: str, point: Mapping[str, Any], low: float, high: float
 ) -> Curves:
-    import opwright_ops  # late, as it may be the package that was just generated
-
     op = truth.op
     with np.errstate(all="ignore"):
         x = np.linspace(low, high, _SAMPLES).astype(truth.inputs[along])
@@ -98,7 +97,7 @@ def _sample(
         if along in differentiated(op) and truth.typing.outputs[index] in dtypes.FLOATING:
             # An op that it calls may refuse to give a gradient.
             with suppress(RuntimeError, TypeError):
-                value, pullback = opwright_ops.vjp(lambda v, i=index: function(v)[i], inside[along])
+                value, pullback = vjp(lambda v, i=index: function(v)[i], inside[along])
                 (slope,) = pullback(np.ones_like(value))
                 lines[f"∂{spec.name}/∂{along}"] = np.where(np.isnan(value), np.nan, slope)
     spread = {title: np.full(_SAMPLES, np.nan) for title in lines}

@@ -1,11 +1,11 @@
 """The Sphinx project of a catalogue's reference, as the text of each file by its path."""
 
-from collections.abc import Sequence
 from types import ModuleType
 
+from ..accuracy import measure
 from ..emit import markdown, pages
 from ..emit.rendering import render, stem
-from ..formula.registry import Op, Registry
+from ..formula.registry import Registry
 from ..progress import progress
 from .curves import curves
 from .mathml import typeset
@@ -37,7 +37,7 @@ def site_sources(registry: Registry, package: ModuleType) -> dict[str, str]:
             group=group,
             group_page=f"../{group_pages[group]}",
             figure=sampled and figure(sampled),
-            measured=_measured(op, package),
+            measured=measure(op, package),
         )
     return files
 
@@ -50,8 +50,3 @@ def _formula(code: str, result: str) -> str:
         f'<div class="formula">{typeset(code, result)}</div>\n'
         f'<details class="source"><summary>Source</summary>\n\n{markdown.block(code)}\n\n</details>'
     )
-
-
-def _measured(op: Op, package: ModuleType) -> Sequence[Sequence[str]]:
-    """The rows of the table of measured errors: of what, the dtype, the ULP and the point."""
-    return []
