@@ -88,7 +88,7 @@ def test_the_precision_of_mpmath_is_left_alone(define):
 @pytest.mark.parametrize("size", [3e-221, 0.5, 2.0])
 def test_a_signed_zero_picks_the_side_of_a_cut(name, size):
     truth = standard(name, "complex128")
-    for zero in (0.0, -0.0):
+    for zero in (0.0, -0.0, 4e-115 * size, -4e-115 * size) if size > 0.1 else (0.0, -0.0):
         for x in (complex(s * size, zero) for s in (1, -1)):
             assert allows(truth, getattr(cmath, name)(x), x=x), x
         for x in (complex(zero, s * size) for s in (1, -1)):

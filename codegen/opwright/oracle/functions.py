@@ -92,10 +92,12 @@ def _in_reach(name: str, args: Sequence[Value]) -> Value:
     if name in kinds.ANY_SIZE:
         return _guarded(name, args)
     if any(map(is_complex, args)):
-        far = any(abs(magnitude(part)) > FAR for each in args for part in parts(each) if part)
-        # mpmath adds a small complex argument to 1, and so finds that asin(1e-70j) is 0.
-        with mp.extraprec(0 if far else int(max(0, -min(sizes)))):
-            return None if far else _guarded(name, args)
+        sizes = [magnitude(p) for each in args for p in parts(each) if p and is_finite(p)]
+        if any(abs(each) > FAR for each in sizes):
+            return None
+        # mpmath adds a small part to 1, and so finds that asin(1e-70j) is 0, or misses a cut.
+        with mp.extraprec(-int(min([0, *sizes]))):
+            return _guarded(name, args)
     if max(sizes) > FAR and name not in kinds.LOGARITHMIC:
         return _at_infinity(name, args, FAR)
     if min(sizes) < -FAR:

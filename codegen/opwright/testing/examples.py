@@ -49,12 +49,10 @@ def check_examples(subject: Subject) -> None:
 
 def inputs_of(signature: Signature, example: Example) -> dict[str, Any]:
     """An example's inputs in their natural dtypes, or else in one that the op supports."""
-    args = list(example.args)
-    for index, spec in enumerate(signature.inputs):
-        if spec.variadic == "star":
-            args[index:] = [args[index:]]
     given = [
-        (spec, arg) for spec, arg in zip(signature.inputs, args, strict=False) if arg is not None
+        (spec, arg)
+        for spec, arg in zip(signature.inputs, example.args, strict=False)
+        if arg is not None
     ]
     natural = {spec.name: _operand(spec, arg, None) for spec, arg in given}
     for dtype in (None, *_widest_first(signature.dtypes)):
