@@ -2862,7 +2862,7 @@ ops:
       shape: *new_shape
       low: {default: 0.0, doc: The least value.}
       high: {default: 1.0, doc: The bound above the values.}
-      seed: {type: int, default: null, doc: 'The same seed gives the same values. By default, each call differs.'}
+      seed: {type: int, default: null, doc: 'Makes the draw repeatable. By default, each differs.'}
       dtype: *new_dtype
       device: *device
     shape: given(shape)
@@ -2911,7 +2911,7 @@ ops:
               for flow, own, shape in zip(dout, axes, shapes)
           )
     examples:
-      - {args: [[[1, 2, 3], [4, 5]]], out: [[[1, 2, 3], [1, 2, 3]], [[4, 4, 4], [5, 5, 5]]]}
+      - {args: [[1, 2, 3], [4, 5]], out: [[[1, 2, 3], [1, 2, 3]], [[4, 4, 4], [5, 5, 5]]]}
 
   tril:
     doc: The lower triangle of each matrix, with zeros above it.
@@ -3096,7 +3096,7 @@ ops:
     grad:
       arrays: dout
     examples:
-      - {args: [[[1, 2], [[3], [4]]]], out: [[[1, 2], [1, 2]], [[3, 3], [4, 4]]]}
+      - {args: [[1, 2], [[3], [4]]], out: [[[1, 2], [1, 2]], [[3, 3], [4, 4]]]}
 
   expand_dims:
     doc: A view with new axes of length 1.
@@ -3360,7 +3360,7 @@ ops:
       x: Input array.
       repeats: {doc: 'How many times: one count for all, or one for each.', dtypes: integer}
     params:
-      axis: {type: axis, default: null, doc: 'The axis to repeat along. By default, `x` is flattened.'}
+      axis: {type: axis, default: null, doc: 'The axis. By default, `x` is flattened.'}
     shape: repeated(x, repeats, axis)
     kernel:
       numpy: x.repeat(repeats.astype(np.intp, copy=False), axis)
@@ -3391,7 +3391,8 @@ ops:
     kernel:
       numpy: np.roll(x, shift, axis) if x.ndim else x
       torch: |
-        shifts, axes = (a.tolist() for a in np.broadcast_arrays(shift, [0] if axis is None else axis))
+        pairs = np.broadcast_arrays(shift, [0] if axis is None else axis)
+        shifts, axes = (each.tolist() for each in pairs)
         x.flatten().roll(sum(shifts)).reshape(x.shape) if axis is None else x.roll(shifts, axes)
     grad:
       x:
@@ -3686,7 +3687,9 @@ ops:
     result: int64
     shape: searched(x1, x2, sorter)
     kernel:
-      numpy: x1.searchsorted(x2, side, sorter if sorter is None else sorter.astype(np.intp, copy=False))
+      numpy: |
+        order = None if sorter is None else sorter.astype(np.intp, copy=False)
+        x1.searchsorted(x2, side, order)
       torch: torch.searchsorted(x1, x2, side=side, sorter=sorter if sorter is None else sorter.long())
     examples:
       - {args: [[1, 2, 2, 5], [2, 3]], out: [1, 3]}
@@ -3707,7 +3710,7 @@ ops:
     kernel:
       numpy: |
         places = x.nonzero()
-        # These are views of one array. If they are small, to copy is quicker than to prove them apart.
+        # They are views of one array. Copying small ones is quicker than proving them apart.
         tuple(map(np.ndarray.copy, places)) if x.ndim > 1 and x.size < 1000 else places
       torch: x.nonzero(as_tuple=True)
     examples:
@@ -3823,7 +3826,9 @@ ops:
         parts = [torch.as_tensor(each).to(x) for each in (prepend, x, append) if each is not None]
         torch.cat([each if each.ndim else each.expand(edge) for each in parts], axis).diff(n, axis)
     grad:
-      prepend: _split(_undo_diff(dout, axis, n), (size(prepend, axis) if prepend.ndim else 1, -1), axis)[0]
+      prepend: |
+        before = size(prepend, axis) if prepend.ndim else 1
+        _split(_undo_diff(dout, axis, n), (before, -1), axis)[0]
       x: |
         before = 0 if prepend is None else size(prepend, axis) if prepend.ndim else 1
         _split(_undo_diff(dout, axis, n), (before, size(x, axis), -1), axis)[1]

@@ -15,7 +15,7 @@ def _by_axis(arrays: Sequence[Shape]) -> list[Shape]:
 
 
 def concatenated(arrays: Sequence[Shape], axis: Axes | None) -> Shape:
-    if isinstance(axis, tuple):
+    if isinstance(axis, Sequence):
         raise TypeError(f"'axis' must be an integer or None, not {axis}")
     axes = _by_axis([(product(each),) for each in arrays] if axis is None else arrays)
     if not axes:
