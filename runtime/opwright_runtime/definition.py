@@ -129,6 +129,7 @@ class Definition:
     elementwise: bool = False
     # (*shapes of the inputs, *params) -> the shape of every result, or a list of one for each.
     shape: Body | None = None
+    cores: str | None = None  # the gufunc signature that `shape` applies, if it is one
     formula: Bodies = field(default_factory=dict)
     numpy: Bodies = field(default_factory=dict)
     torch: Bodies = field(default_factory=dict)

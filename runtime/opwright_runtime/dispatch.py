@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,20 @@ class Kind(NamedTuple):
     # (function, *arguments) -> (result, pullback), as `vjp`. With it, the other gradient functions
     # take this kind too. The function returns a tuple of arrays, and the pullback takes one.
     vjp: Callable[..., tuple[Any, Callable[[Any], Sequence[Any]]]] | None = None
+
+
+class Symbolic(tuple[Any, ...]):
+    """Params that are left unconverted, since a length in them is known only when a graph runs."""
+
+    opwright_kind: ClassVar[Kind]
+
+
+def holds_length(param: Any) -> bool:
+    if isinstance(param, slice):
+        param = (param.start, param.stop, param.step)
+    if isinstance(param, tuple | list):
+        return any(map(holds_length, param))
+    return isinstance(param, str) and hasattr(param, "opwright_kind")
 
 
 # From the package that defines a class to its bridge, which is imported when first needed.

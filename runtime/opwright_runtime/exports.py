@@ -10,6 +10,7 @@ EXPORTS: Mapping[str, tuple[str, ...]] = {
     "autograd.tensor": ("Tensor",),
     "autograd.transforms": ("grad", "hessian", "jacobian", "jvp", "value_and_grad", "vjp"),
     "constants": (*ALL, "e", "inf", "nan", "newaxis", "pi"),
+    "graph": ("Graph", "Var", "make_graph"),
     "inspection": (
         *("__array_api_version__", "__array_namespace_info__", "broadcast_shape"),
         *("broadcast_shapes", "can_cast", "finfo", "iinfo", "isdtype", "result_type"),

@@ -101,7 +101,8 @@ def result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
 def broadcast_shapes(*shapes: int | Sequence[Any]) -> tuple[Any, ...]:
     """The shape that arrays of these shapes broadcast to. Raises ValueError if there is none."""
     convert = Param("shapes", "shape", required=True).convert
-    given = [convert(each, "broadcast_shapes") for each in shapes]
+    named = (lengths.plain(each) if type(each) is tuple else each for each in shapes)
+    given = [convert(each, "broadcast_shapes") for each in named]
     try:
         for each in given:
             lengths.check_counts(each)

@@ -15,7 +15,7 @@ from . import _core, direct
 from .bodies import check_results, finished, promoted
 from .broadcasting import broadcast_shapes
 from .definition import Definition
-from .dispatch import default_kind, find_kind
+from .dispatch import Symbolic, default_kind, find_kind, holds_length
 from .dtypes import DEFAULTS, DTYPES, NAMES, pick
 from .folds import run_fold
 from .inference import REFUSALS, Spec, refusal, result_shapes
@@ -77,7 +77,12 @@ class Op:
 
     def convert(self, params: Sequence[Any]) -> tuple[Any, ...]:
         pairs = zip(self.signature.params, params, strict=True)
-        return tuple([param.convert(value, self.name) for param, value in pairs])
+        try:
+            return tuple([param.convert(value, self.name) for param, value in pairs])
+        except TypeError:
+            if holds_length(params):
+                return Symbolic(params)
+            raise
 
     def result(self, outputs: Sequence[Any]) -> Any:
         """The outputs in the form that a caller gets."""
@@ -90,8 +95,11 @@ class Op:
         return tuple(result) if self.pack or self.signature.outputs[0].variadic else (result,)
 
     def _arrays(self, inputs: Sequence[Any], params: Sequence[Any], out: Any) -> Iterator[Any]:
-        for index in self.signature.index_params:
-            yield from params[index] or ()
+        if type(params) is Symbolic:
+            yield params
+        else:
+            for index in self.signature.index_params:
+                yield from params[index] or ()
         for value in (*inputs, out):
             yield value
             if type(value) in (list, tuple) and value and type(value[0]) not in DEFAULTS:

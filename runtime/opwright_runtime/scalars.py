@@ -87,8 +87,9 @@ def made(result: Any) -> Any:
     return np.asarray(result) if hasattr(result, "__dlpack__") else result
 
 
-def to_float(value: Any) -> float | None:
-    return None if value is None else float(value)
+def to_float(value: Any) -> Any:
+    """A product, since `float` cannot give a length that is symbolic."""
+    return None if value is None else value * 1.0
 
 
 def shape(array: Any) -> tuple[Any, ...]:

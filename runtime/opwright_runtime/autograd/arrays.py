@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import DEFAULTS, DTYPES, NAMES, working
+from ..shapes.lengths import plain
 from ..signature import Signature, Typing
 
 
@@ -27,18 +28,22 @@ def regroup(flat: Iterable[Any], like: Iterable[Any]) -> list[Any]:
 
 
 def typing_of(signature: Signature, inputs: Sequence[Any], params: Sequence[Any]) -> Typing:
-    types = [
-        [type(e) if type(e) in DEFAULTS else dtype_of(e) for e in flatten([value]) if e is not None]
-        for value in inputs
-    ]
+    types = [[_type_of(e) for e in flatten([value]) if e is not None] for value in inputs]
     return signature.resolve(types, signature.chosen_dtype(params))
+
+
+def _type_of(value: Any) -> Any:
+    """A symbolic length is weak, like the Python scalar that it stands for."""
+    if type(value) in DEFAULTS:
+        return type(value)
+    return dtype_of(value) if hasattr(value, "dtype") else type(value.sample)
 
 
 def cast(ow: Any, array: Any, dtype: str) -> Any:
     if type(array) in DEFAULTS:
         with np.errstate(all="ignore"):
             return np.asarray(array, DTYPES[dtype])
-    return array if dtype_of(array) == dtype else ow.astype(array, DTYPES[dtype])
+    return array if _type_of(array) == dtype else ow.astype(array, DTYPES[dtype])
 
 
 def promoted(ow: Any, signature: Signature, typing: Typing, inputs: Sequence[Any]) -> list[Any]:
@@ -57,17 +62,18 @@ def promoted(ow: Any, signature: Signature, typing: Typing, inputs: Sequence[Any
 
 def fit(ow: Any, gradient: Any, like: Any) -> Any:
     """A gradient in its input's shape and dtype: summed where larger, broadcast where smaller."""
-    shape, found = tuple(like.shape), tuple(gradient.shape)
-    if found != shape:
+    shape, wanted, found = tuple(like.shape), plain(like.shape), plain(gradient.shape)
+    if found != wanted:
         extra = len(found) - len(shape)
         axes = tuple(
             axis
             for axis, length in enumerate(found)
-            if axis < extra or (length != 1 and shape[axis - extra] == 1)
+            if axis < extra
+            or (length not in (1, wanted[axis - extra]) and shape[axis - extra] == 1)
         )
         if axes:
             gradient = ow.sum(gradient, axis=axes, keepdims=len(axes) > extra)
         if gradient.ndim > len(shape):
             gradient = ow.reshape(gradient, tuple(gradient.shape[extra:]))
     gradient = cast(ow, gradient, dtype_of(like))
-    return gradient if tuple(gradient.shape) == shape else ow.broadcast_to(gradient, shape)
+    return gradient if plain(gradient.shape) == wanted else ow.broadcast_to(gradient, shape)

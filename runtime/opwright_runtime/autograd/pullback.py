@@ -18,7 +18,7 @@ from ..dtypes import COMPLEX, DEFAULTS, DTYPES, FLOATING, pick, working
 from ..rows import shapes_of
 from ..signature import Typing
 from .arrays import cast, dtype_of, fit, flatten, promoted, regroup, typing_of
-from .replay import Replay
+from .replay import Replay, Step
 
 if TYPE_CHECKING:
     from ..op import Op
@@ -205,29 +205,36 @@ def _derived(call: Call, names: Sequence[str]) -> dict[str, Any]:
     ow = op.kernels.namespaces[0]
     inputs = promoted(ow, op.signature, call.typing, call.inputs)
     replay = Replay(op, call.typing, inputs, call.params, names)
-    sums: dict[Any, Any] = {}
-
-    def add(value: Any, gradient: Any) -> None:
-        if gradient is not None and replay.follows(value):
-            sums[value] = ow.add(sums[value], gradient) if value in sums else gradient
-
-    for result, dout in zip(replay.results, call.douts, strict=True):
-        if replay.follows(result) and dtype_of(dout) in FLOATING:
-            add(result, fit(ow, dout, result))
-    while replay.steps:
-        step = replay.steps.pop()
-        douts = [sums.pop(each, None) if replay.follows(each) else None for each in step.outputs]
-        if any(each is not None for each in douts):
-            wanted = [any(map(replay.follows, flatten([each]))) for each in step.inputs]
-            given, outputs = replay.plain(step.inputs), replay.plain(step.outputs)
-            gradients = pullback(step.op, given, step.params, outputs, douts, wanted)
-            for value, gradient in zip(step.inputs, gradients, strict=True):
-                if gradient is not None:
-                    for pair in zip(flatten([value]), flatten([gradient]), strict=True):
-                        add(*pair)
-
+    sums = sweep(ow, replay.steps, replay.results, call.douts)
     found = {}
     for name, value in replay.sources.items():
         parts = [sums.get(each) if replay.follows(each) else None for each in flatten([value])]
         (found[name],) = regroup(parts, [value])
     return found
+
+
+def sweep(
+    ow: Any, steps: list[Step], results: Sequence[Any], seeds: Sequence[Any]
+) -> dict[Any, Any]:
+    """The gradient of each followed value that no step made. It empties `steps`."""
+    sums: dict[Any, Any] = {}
+
+    def add(value: Any, gradient: Any) -> None:
+        if gradient is not None and Replay.follows(value):
+            sums[value] = ow.add(sums[value], gradient) if value in sums else gradient
+
+    for result, dout in zip(results, seeds, strict=True):
+        if Replay.follows(result) and dtype_of(dout) in FLOATING:
+            add(result, fit(ow, dout, result))
+    while steps:
+        step = steps.pop()
+        douts = [sums.pop(each, None) if Replay.follows(each) else None for each in step.outputs]
+        if any(each is not None for each in douts):
+            wanted = [any(map(Replay.follows, flatten([each]))) for each in step.inputs]
+            given, outputs = Replay.plain(step.inputs), Replay.plain(step.outputs)
+            gradients = pullback(step.op, given, step.params, outputs, douts, wanted)
+            for value, gradient in zip(step.inputs, gradients, strict=True):
+                if gradient is not None:
+                    for pair in zip(flatten([value]), flatten([gradient]), strict=True):
+                        add(*pair)
+    return sums

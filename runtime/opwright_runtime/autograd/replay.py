@@ -58,7 +58,7 @@ class Replay:
             raise TypeError(f"{op.name}: there is no gradient with respect to '{names[0]}'")
         self.steps: list[Step] = []
         given = dict(zip(op.signature.names, inputs, strict=False))
-        self.sources = {name: _follow([given[name]])[0] for name in names}
+        self.sources = {name: follow([given[name]])[0] for name in names}
         namespaces = [_Namespace(each, self._call) for each in op.kernels.namespaces]
         result = formula(*namespaces, typing.dtype, *(given | self.sources).values(), *params)
         self.results = op.outputs(result)
@@ -85,12 +85,12 @@ class Replay:
         result = op.call(arrays, params)
         if not any(map(self.follows, flatten(inputs))):
             return result
-        outputs = _follow(op.outputs(result))
+        outputs = follow(op.outputs(result))
         self.steps.append(Step(op, inputs, op.convert(params), outputs))
         return op.result(outputs)
 
 
-def _follow(values: Sequence[Any]) -> list[Any]:
+def follow(values: Sequence[Any]) -> list[Any]:
     """Complex values are followed too, so that a gradient through one is refused and not lost."""
     inexact = FLOATING + COMPLEX
     flat = [_Followed(each) if dtype_of(each) in inexact else each for each in flatten(values)]

@@ -158,9 +158,9 @@ class Tensor(_core.TensorBase, Operators):
         return np.array(self._expose() if shares else self._data, dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if method == "__call__" and options.keys() <= {"out"} and ufunc in _ops_of_ufuncs():
+        if method == "__call__" and options.keys() <= {"out"} and ufunc in ops_of_ufuncs():
             out = options.get("out")
-            function = getattr(ow, _ops_of_ufuncs()[ufunc])
+            function = getattr(ow, ops_of_ufuncs()[ufunc])
             return function(*inputs, out=out[0] if out and len(out) == 1 else out)
 
         def plain(value: Any) -> Any:
@@ -275,7 +275,7 @@ def incoming(function: str, gradient: Any, like: Tensor) -> Any:
 
 
 @cache
-def _ops_of_ufuncs() -> Mapping[np.ufunc, str]:
+def ops_of_ufuncs() -> Mapping[np.ufunc, str]:
     """NumPy has the standard's names, some as aliases: `np.acos` is `np.arccos`."""
     named = ((vars(np).get(name), name) for name in ow.__all__)
     return {ufunc: name for ufunc, name in named if isinstance(ufunc, np.ufunc)}

@@ -46,7 +46,7 @@ def grad(f: Function, argnums: Argnums = 0) -> Function:
 
 
 def _value_and_grad(name: str, f: Function, argnums: Argnums) -> Function:
-    chosen, admitted, add = _Chosen(name, argnums), partial(admit, name), ow.add
+    chosen, admitted, add = Chosen(name, argnums), partial(admit, name), ow.add
 
     @wraps(f)
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -54,13 +54,13 @@ def _value_and_grad(name: str, f: Function, argnums: Argnums) -> Function:
         for position in positions:
             if type(args[position]) not in _NATIVE and _foreign_vjp(name, args, positions):
                 run = _Linearised(name, f, args, kwargs, positions)
-                _check_scalar(name, run.result_type, run.values)
+                check_scalar(name, run.result_type, run.values)
                 return run.values[0], chosen.shaped(run.pull([ow.ones_like(run.values[0])]))
         held, targets = _core.trace(f, args, kwargs, positions, admitted)
         if found := _core.sweep_number(held, targets, add, args):
             return found[0], chosen.shaped(found[1])
         trace = Trace(name, args, held, targets)
-        _check_scalar(name, trace.result_type, trace.outputs)
+        check_scalar(name, trace.result_type, trace.outputs)
         value = trace.deliver(trace.outputs[0], trace.nested)
         return value, chosen.shaped(trace.pull(trace.outputs, None))
 
@@ -125,7 +125,7 @@ def hessian(f: Function, argnums: Argnums = 0) -> Function:
 
 
 def _jacobian(name: str, f: Function, argnums: Argnums) -> Function:
-    chosen = _Chosen(name, argnums)
+    chosen = Chosen(name, argnums)
 
     def blocks(run: _Linearised, index: int) -> Any:
         value = run.values[index]
@@ -149,7 +149,7 @@ def _jacobian(name: str, f: Function, argnums: Argnums) -> Function:
     return derivatives
 
 
-class _Chosen(dict[int, tuple[int, ...]]):
+class Chosen(dict[int, tuple[int, ...]]):
     """What `argnums` says: for each count of positional arguments, the positions among them."""
 
     def __init__(self, name: str, argnums: Any) -> None:
@@ -243,7 +243,7 @@ def _foreign_vjp(name: str, args: Sequence[Any], positions: Sequence[int]) -> An
     return kind.vjp
 
 
-def _check_scalar(name: str, result_type: Any, values: Sequence[Any]) -> None:
+def check_scalar(name: str, result_type: Any, values: Sequence[Any]) -> None:
     if result_type:
         raise TypeError(f"{name}: the function must return one array, not a tuple")
     shape, dtype = tuple(values[0].shape), dtype_of(values[0])

@@ -21,6 +21,11 @@ class Number(tuple[Any, ...]):
         return shape
 
 
+def plain(shape: Iterable[Any]) -> Shape:
+    """With mere names for a Var's lengths, since comparing those is a condition on their values."""
+    return tuple([str(each) if isinstance(each, str) else each for each in shape])
+
+
 def known(*lengths: Any) -> bool:
     return all(isinstance(each, int) for each in lengths)
 
@@ -51,7 +56,10 @@ def total(lengths: Iterable[Any]) -> Any:
 
 
 def product(lengths: Iterable[Any]) -> Any:
-    factors = [each for each in lengths if each != 1]
+    factors = list(lengths)
+    if any(hasattr(each, "opwright_kind") for each in factors):  # a Var's, which multiply
+        return math.prod(factors[1:], start=factors[0])
+    factors = [each for each in factors if each != 1]
     if known(*factors):
         return math.prod(factors)
     return 0 if 0 in factors else factors[0] if len(factors) == 1 else None
