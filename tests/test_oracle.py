@@ -57,6 +57,7 @@ def allows(truth, result, **point):
         ("exp(-exp(exp(x)))", 1e300, 0.0),
         ("sin(x)", 1e22, -0.8522008497671888),
         ("mp.erfc(x)", 1e300, 0.0),
+        ("mp.log(mp.ncdf(x))", -(2.0**400), -(2.0**799)),
         ("mp.sin(x)", -0.0, -0.0),
         ("mp.sqrt(x)", -1.0, NAN),
         ("mp.log(x)", -0.0, -INF),

@@ -94,7 +94,9 @@ def evaluate(
     return _settle(attempt, dtype)
 
 
-def slopes(program: Program, point: Point, direction: Point, dtype: str) -> list[Value]:
+def slopes(
+    program: Program, point: Point, direction: Point, dtype: str, precisions: Sequence[int]
+) -> list[Value]:
     """The one-sided derivative of each output along a direction, then each against it.
 
     The two halves are equal where the outputs are differentiable.
@@ -119,7 +121,7 @@ def slopes(program: Program, point: Point, direction: Point, dtype: str) -> list
                     found.append((mp.convert(there) - here) / signed if known else None)
         return found
 
-    return _settle(attempt, dtype)
+    return _settle(attempt, dtype, precisions)
 
 
 def derivative(right: Value, left: Value) -> Value:
@@ -127,12 +129,14 @@ def derivative(right: Value, left: Value) -> Value:
     return right if right is not None and _agree(right, left, _SETTLED_BITS - 4) else None
 
 
-def _settle(attempt: Callable[[], list[Value]], dtype: str) -> list[Value]:
+def _settle(
+    attempt: Callable[[], list[Value]], dtype: str, precisions: Sequence[int] = PRECISIONS
+) -> list[Value]:
     negligible = FORMATS.get(dtypes.working(dtype), FORMATS["float64"]).lowest - 40
     settled: dict[int, Value] = {}
     earlier: list[Value] = []
     with _lock:
-        for precision in PRECISIONS:
+        for precision in precisions:
             blurs.count = 0
             with mp.workprec(precision):
                 latest = attempt()

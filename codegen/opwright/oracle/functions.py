@@ -85,6 +85,15 @@ def _in_reach(name: str, args: Sequence[Value]) -> Value:
         bounded = sizes[:-1] if free else sizes
         if mp.prec > _SPECIAL_PRECISION or any(not -200 < each <= 8 for each in bounded):
             return None
+    if (
+        name in ("erfc", "ncdf")
+        and len(args) == 1
+        and 64 < sizes[0] <= FAR // 4
+        and not is_complex(args[0])
+    ):
+        return (
+            _gaussian_tail(args[0]) if name == "erfc" else _gaussian_tail(-args[0] / mp.sqrt(2)) / 2
+        )
     if name in kinds.STEEP and mp.prec > _STEEP_PRECISION and 32 < sizes[0] <= FAR:
         if name != "exp" or is_complex(args[0]):
             return None
@@ -109,6 +118,13 @@ def _in_reach(name: str, args: Sequence[Value]) -> Value:
             return result
         return result * (args[0] / nearer) ** round(-magnitude(result) / FAR)
     return _guarded(name, args)
+
+
+def _gaussian_tail(x: Value) -> Value:
+    """erfc of a huge value, for which mpmath raises its own precision and becomes slow."""
+    if x < 0:
+        return mp.mpf(2)
+    return _in_reach("exp", [-mp.fmul(x, x, exact=True)]) / (x * mp.sqrt(mp.pi))
 
 
 def _at_infinity(name: str, args: Sequence[Value], beyond: int) -> Value:

@@ -17,7 +17,7 @@ from ..formula.typer import outputs_of, typed_call
 from . import ranges
 from .carried import Carried
 from .definitions import Definitions, StatedBound
-from .exact import Point, StandIn, derivative, evaluate, slopes
+from .exact import PRECISIONS, Point, StandIn, derivative, evaluate, slopes
 from .program import Program, is_built_in
 from .ranges import Interval, Range
 from .values import FORMATS, INDETERMINATE, Value, is_finite, is_nan, mp, parts, rounded
@@ -204,10 +204,13 @@ class Truth:
         values = self._evaluate(self.gradient_program, {**point, **dict(outputs)})
         return dict(zip(self.gradient_graphs, values, strict=True))
 
-    def slopes(self, point: Point, direction: Point, literal: bool = False) -> list[Value]:
+    def slopes(
+        self, point: Point, direction: Point, literal: bool = False, briefly: bool = False
+    ) -> list[Value]:
         """The slope from the right and from the left, weighted by the incoming gradients."""
         program = self.literal_program if literal else self.program
-        found = slopes(program, point, direction, self.typing.dtype)
+        precisions = PRECISIONS[:3] if briefly else PRECISIONS
+        found = slopes(program, point, direction, self.typing.dtype, precisions)
         sides = []
         for side in (found[: len(self.incoming)], found[len(self.incoming) :]):
             terms = [
@@ -218,11 +221,14 @@ class Truth:
             sides.append(None if any(each is None for each in terms) else mp.fsum(terms))
         return sides
 
-    def derivative(self, point: Point, name: str) -> Value:
-        """The true gradient of an input, or None where there is none."""
+    def derivative(self, point: Point, name: str, briefly: bool = False) -> Value:
+        """The true gradient of an input, or None where there is none.
+
+        `briefly` gives None in a flat tail too, where the slope takes thousands of bits to find.
+        """
         if self._surrogate or not all(is_finite(point[each]) for each in self.inputs):
             return None
-        return derivative(*self.slopes(point, {name: 1}))
+        return derivative(*self.slopes(point, {name: 1}, briefly=briefly))
 
     def is_differentiable(self, point: Point) -> bool:
         """Partial derivatives can exist without it, as those of sqrt(x * y) at the origin."""
@@ -256,7 +262,10 @@ class Truth:
         worth_finding = moderate or self._gradient_bound
         for name in self.gradient_graphs:
             dtype = self.inputs[name]
-            exact, floor = self.derivative(point, name) if worth_finding else None, 0.0
+            exact = (
+                self.derivative(point, name, not self._gradient_bound) if worth_finding else None
+            )
+            floor = 0.0
             if self._gradient_bound and exact is not None:
                 ulps, floor = self._gradient_bound.at(point)
                 floor *= max(abs(point[each]) for each in self.incoming)
