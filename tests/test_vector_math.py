@@ -239,13 +239,26 @@ def test_exact_results(ours, dtype):
         check(name, 1, [0, 1e-20, -1e-20])
     for name in ("tanh", "erf"):
         check(name, [1, -1], [np.inf, -30])
-    turns = np.arange(4)
-    check("sin", (-1) ** turns, (turns + 0.5) * np.pi)
-    check("cos", (-1) ** turns, turns * np.pi)
+    turns = np.arange(-500, 500)
+    check("sin", (-1.0) ** turns, (turns + 0.5) * np.pi)
+    check("cos", (-1.0) ** turns, turns * np.pi)
     check("atan", np.pi / 4, 1)
     check("asin", np.pi / 2, 1)
     check("acos", [np.pi, np.pi / 2], [-1, 0])
     check("atan2", [np.pi / 4, 3 * np.pi / 4, np.pi], [1, 1, 0], [1, -1, -1])
+
+
+@pytest.mark.parametrize(("name", "phase"), [("sin", 0.5), ("cos", 0)])
+def test_peaks_are_one_wherever_the_truth_rounds_to_it(ours, dtype, name, phase):
+    rng = np.random.default_rng(0)
+    reach = np.sqrt(np.finfo(dtype).eps / 2, dtype=float)
+    turns = np.rint(2 ** rng.uniform(-2, 24, 300_000)) * rng.choice([-1, 1], 300_000)
+    turns = np.concatenate([turns, rng.integers(0, 2, 200_000)])
+    x = ((turns + phase) * np.pi + rng.uniform(-reach, reach, len(turns))).astype(dtype)
+    want = getattr(np, name)(x.astype(np.longdouble)).astype(dtype)
+    peak = abs(want) == 1
+    assert peak.sum() > 100_000
+    np.testing.assert_array_equal(ours(name, x[peak]), want[peak])
 
 
 def test_pow_has_the_bits_of_its_shortcuts(ours, dtype):
@@ -259,7 +272,7 @@ def test_results_stay_in_range(ours, dtype):
     near = rng.normal(size=200_000) * np.sqrt(np.finfo(dtype).eps)
     for name, x in [("sin", np.pi / 2 + near), ("cos", near), ("cos", np.pi + near)]:
         assert abs(ours(name, x.astype(dtype))).max() == 1
-    # Float has no clamp, so try all that are near enough to the peak for roundings to matter.
+    # In float, these are all the numbers near enough to the peak for roundings to matter.
     peak = np.arange(-5000, 5000) * np.finfo(dtype).eps + np.pi / 2
     assert ours("sin", peak.astype(dtype)).max() == 1
     for name in ("tanh", "erf"):

@@ -159,9 +159,8 @@ def circular(single: bool) -> Iterator[Polynomial]:
     # The quotient by pi is rounded, so a large angle is reduced to a little past the half.
     slack = 0.045 if single else 0.002
     denominator = tan_denominator(single)[::-1]
-    # Float's peak is lowered until nothing rounds past 1, though pi / 2 still gives 1. Double is
-    # clamped, so its peak is raised to make it flat.
-    lift = -(2**-27) if single else 2**-54
+    # The peak is raised until all that should round to 1 comes within one ULP of it.
+    lift = 2**-27 if single else 2**-55
     yield odd(
         "sin",
         lambda r: mp.sin(r) + lift * (2 * r / mp.pi) ** 7,

@@ -128,11 +128,11 @@ OW_INLINE real F(cbrt_poly)(real x) {
 
 /* sin(r) = r + r^3 P(r^2); error 2^-61.1 */
 OW_INLINE real F(sin_poly)(real x) {
-    real xx = F(square)(x), p = 0x1.87ee6ae70d111p-49, q = -0x1.ae41188cb93e3p-41;
-    p = FMA(p, xx, 0x1.6123c446039dcp-33);
-    q = FMA(q, xx, -0x1.ae6454b481621p-26);
-    p = FMA(p, xx, 0x1.71de3a52636e6p-19);
-    q = FMA(q, xx, -0x1.a01a01a0145eap-13);
+    real xx = F(square)(x), p = 0x1.87ee62054cd64p-49, q = -0x1.ae41183d7cf9p-41;
+    p = FMA(p, xx, 0x1.6123c444f27ap-33);
+    q = FMA(q, xx, -0x1.ae6454b47ddc3p-26);
+    p = FMA(p, xx, 0x1.71de3a526368ep-19);
+    q = FMA(q, xx, -0x1.a01a01a014615p-13);
     p = FMA(p, x, q);
     p = FMA(p, x, 0x1.11111111110c3p-7);
     return FMA(p, x, -0x1.5555555555555p-3);

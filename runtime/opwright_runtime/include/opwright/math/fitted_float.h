@@ -105,8 +105,8 @@ OW_INLINE real F(cbrt_poly)(real x) {
 
 /* sin(r) = r + r^3 P(r^2); error 2^-26.5 */
 OW_INLINE real F(sin_poly)(real x) {
-    real p = 0x1.5c014ep-19f;
-    p = FMA(p, x, -0x1.9f50bp-13f);
+    real p = 0x1.5c0164p-19f;
+    p = FMA(p, x, -0x1.9f505ap-13f);
     p = FMA(p, x, 0x1.110e2cp-7f);
     return FMA(p, x, -0x1.555548p-3f);
 }

@@ -53,10 +53,16 @@ OW_INLINE int F(left_to_libm)(real x, ow_state *lane) {
     return PICK(0, 1) && lane->careful && F(huge_angle)(ABS(x));
 }
 
-/* (-1)^n sin(r). Float needs no clamp: its fit keeps every number near the peak at or below 1. */
+/* (-1)^n sin(r), which is 1 wherever the truth rounds to 1, and never more.
+ *
+ * Rounding scatters the polynomial at the peak. Double snaps it to 1. In float this offset of the
+ * square leaves only 1 and the number below it, and the last term reaches half a ULP just before
+ * the peak, so it lifts that number and cannot move 1. The tests try every float there. */
 OW_INLINE real F(sin_reduced)(F(angle) angle) {
-    real r = PICK(angle.r, ABS(angle.r)), z = F(square)(r), y = FMA(z * r, F(sin_poly)(z), r);
-    y = PICK(y, F(flip)(F(at_most)(y, 1), BITS(angle.r)));
+    real r = angle.r, z = PICK(FMA(r, r, 0x1.cp-25f), F(square)(r));
+    real y = FMA(z * r, F(sin_poly)(z), r);
+    y = PICK(FMA(r, 0x1.4603p-26f, y),
+             SELECT(ABS(y) >= REAL(BITS(1) - 1), F(flip)(1, BITS(r)), y));
     return REAL(BITS(y) ^ angle.count << (8 * sizeof(word) - 1));
 }
 
