@@ -1220,8 +1220,11 @@ ops:
         complex: exp((T)ow_complex(creal(x) * 0.6931471805599453, cimag(x) * 0.6931471805599453))
       numpy: np.exp2(x)
     reference: 2 ** x
+    # The slope is less than the value, so it is still finite where that has just overflowed.
     grad:
-      x: dout * (LN2 * out)
+      x: |
+        slope = LN2 * exp2(where(x > 1, x - 1, x))
+        dout * where(x > 1, 2 * slope, slope)
     ulp:
       floating: *usual
       complex: 4 + 2 * abs(x)
@@ -1942,7 +1945,7 @@ ops:
       y - y * lost
     reference: mp.exp(-x * x)
     grad:
-      x: dout * (-2 * bounded * out)
+      x: dout * (-2 * bounded * _gaussian(x))
     ulp:
       value: 4
       grad: 16 + 2 * minimum(abs(x), 30)
