@@ -2914,7 +2914,7 @@ ops:
               for flow, own, shape in zip(dout, axes, shapes)
           )
     examples:
-      - {args: [[1, 2, 3], [4, 5]], out: [[[1, 2, 3], [1, 2, 3]], [[4, 4, 4], [5, 5, 5]]]}
+      - {args: [[[1, 2, 3], [4, 5]]], out: [[[1, 2, 3], [1, 2, 3]], [[4, 4, 4], [5, 5, 5]]]}
 
   tril:
     doc: The lower triangle of each matrix, with zeros above it.
@@ -3099,7 +3099,7 @@ ops:
     grad:
       arrays: dout
     examples:
-      - {args: [[1, 2], [[3], [4]]], out: [[[1, 2], [1, 2]], [[3, 3], [4, 4]]]}
+      - {args: [[[1, 2], [[3], [4]]]], out: [[[1, 2], [1, 2]], [[3, 3], [4, 4]]]}
 
   expand_dims:
     doc: A view with new axes of length 1.
@@ -3368,14 +3368,14 @@ ops:
     kernel:
       numpy: x.repeat(repeats.astype(np.intp, copy=False), axis)
       torch: x.repeat_interleave(torch.as_tensor(repeats, device=x.device).long(), axis)
-      imports: [opwright_runtime.scalars, opwright_runtime.shapes]
+      imports: *shape_rules
     grad:
       x:
         python: |
           shape = (opwright_runtime.shapes.product(x.shape),) if axis is None else tuple(x.shape)
           place = (axis or 0) % len(shape)
           if getattr(repeats, "ndim", 0) or 0 in shape:
-              sources = repeat(opwright_runtime.scalars.made(arange(shape[place])), repeats)
+              sources = repeat(np.arange(shape[place]), repeats)
               return reshape(scatter_add(_zeros(dout, shape), sources, dout, place), x.shape)
           runs = reshape(dout, (*shape[: place + 1], -1, *shape[place + 1 :]))
           reshape(sum(runs, axis=place + 1), x.shape)

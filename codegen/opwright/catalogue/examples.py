@@ -40,8 +40,6 @@ def _check_args(
     source: Source, signature: Signature, node: Node, nodes: tuple[Node, ...], args: tuple[Any, ...]
 ) -> None:
     inputs = signature.inputs
-    if any(each.variadic == "star" for each in inputs):
-        return
     hint = f"write args: [{', '.join(each.name for each in inputs)}], with each array as a list"
     if len(args) > len(inputs) or not all(each.optional for each in inputs[len(args) :]):
         count = f"{len(inputs)} input{'' if len(inputs) == 1 else 's'}"

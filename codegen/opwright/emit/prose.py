@@ -4,7 +4,6 @@ import re
 import textwrap
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import repeat
 
 from opwright_runtime import dtypes
 from opwright_runtime.signature import Input
@@ -122,11 +121,11 @@ def input_rules(entry: Entry) -> str:
 
 def example_call(entry: Entry, example: Example) -> str:
     signature = entry.signature
-    starred = any(each.variadic == "star" for each in signature.inputs)
-    names = [None if each.name in signature.positional else each.name for each in signature.inputs]
     given = [
-        f"{name}={literal(value)}" if name else literal(value)
-        for name, value in zip(repeat(None) if starred else names, example.args, strict=False)
+        "*" * (spec.variadic == "star") + literal(value)
+        if spec.name in signature.positional
+        else f"{spec.name}={literal(value)}"
+        for spec, value in zip(signature.inputs, example.args, strict=False)
     ]
     given += [f"{name}={literal(value)}" for name, value in example.params.items()]
     return f"{entry.name}({', '.join(given)})"
