@@ -3368,14 +3368,14 @@ ops:
     kernel:
       numpy: x.repeat(repeats.astype(np.intp, copy=False), axis)
       torch: x.repeat_interleave(torch.as_tensor(repeats, device=x.device).long(), axis)
-      imports: *shape_rules
+      imports: [opwright_runtime.scalars, opwright_runtime.shapes]
     grad:
       x:
         python: |
           shape = (opwright_runtime.shapes.product(x.shape),) if axis is None else tuple(x.shape)
           place = (axis or 0) % len(shape)
           if getattr(repeats, "ndim", 0) or 0 in shape:
-              sources = repeat(np.arange(shape[place]), repeats)
+              sources = repeat(opwright_runtime.scalars.made(arange(shape[place])), repeats)
               return reshape(scatter_add(_zeros(dout, shape), sources, dout, place), x.shape)
           runs = reshape(dout, (*shape[: place + 1], -1, *shape[place + 1 :]))
           reshape(sum(runs, axis=place + 1), x.shape)
