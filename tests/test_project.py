@@ -84,6 +84,10 @@ def install_record(monkeypatch, folder, origin):
             {"url": "https://example.org/o.git", "vcs_info": {"vcs": "git", "commit_id": "ab12"}},
             "opwright @ git+https://example.org/o.git@ab12",
         ),
+        (
+            {"url": "file:///", "vcs_info": {"vcs": "git", "commit_id": "ab12"}},
+            "opwright @ git+file://localhost/@ab12",
+        ),
     ],
 )
 def test_a_project_never_asks_an_index_for_the_bare_name(tmp_path, monkeypatch, origin, expected):

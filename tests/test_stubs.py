@@ -39,7 +39,8 @@ def use(a: NDArray[Any], b: NDArray[np.float32], frame: Frame) -> None:
     reveal_type(ow.zeros((2, 3), dtype=ow.float32))  # Tensor
     reveal_type(ow.zeros(3, out=a))  # ndarray
     reveal_type(ow.concat([a, b], axis=None))  # ndarray
-    reveal_type(ow.stack([a, t]))  # Tensor
+    reveal_type(ow.stack([t, t]))  # Tensor
+    reveal_type(ow.stack((a, t)))  # Tensor
     reveal_type(ow.broadcast_arrays(a, t)[1])  # Tensor
     reveal_type(ow.sum(t, axis=(0, 1), keepdims=True))  # Tensor
     reveal_type(ow.pi)  # float

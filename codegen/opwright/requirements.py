@@ -24,6 +24,7 @@ def source_requirement() -> str:
     if url.startswith("file:") and not Path(url2pathname(urlsplit(url).path)).exists():
         return PINNED
     if vcs := origin.get("vcs_info"):
+        url = url.replace("file:///", "file://localhost/", 1)  # an older pip wants a host here
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     if subdirectory := origin.get("subdirectory"):
         url += f"#subdirectory={subdirectory}"

@@ -95,7 +95,7 @@ class Kernels:
         stem = self.package.ops[name]
         if stem not in self._ops:
             module = import_module(f"{self.package.module.__name__}.{layout.OPS}.{stem}")
-            definition: Definition = module.definition
+            definition: Definition = module._definition
             if self.library and definition.digest:
                 self._check_digest(self.library, stem, definition)
             self._ops.setdefault(stem, Op(definition, self))

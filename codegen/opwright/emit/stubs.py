@@ -20,9 +20,6 @@ def op_stub(op: Op) -> str:
     """The definitions of an op under each of its public names."""
     entry, signature = op.entry, op.signature
     kinds = [("_hints.Plain", "_hints.NumPyArray"), ("_Array | _hints.Plain", "_Array")]
-    if any(each.variadic == "list" for each in signature.inputs):
-        # mypy finds no type variable in a list that mixes kinds.
-        kinds.insert(1, ("_hints.Tensor | _hints.Plain", "_hints.Tensor"))
     if not signature.inputs:
         kinds = [("", "_hints.Tensor"), *kinds[: 2 * signature.takes_out]]
     overloads = [(_parameters(entry, *kind), _result(entry, kind[1])) for kind in kinds]
