@@ -40,7 +40,11 @@ def holds_length(param: Any) -> bool:
 
 
 # From the package that defines a class to its bridge, which is imported when first needed.
-_BRIDGES: Mapping[str, str] = {}
+_BRIDGES: Mapping[str, str] = {
+    "dask": "dask",
+    "pandas": "pandas",
+    "xarray": "xarray",
+}
 
 _PLAIN = (float, int, np.ndarray, complex, list, tuple)
 
@@ -54,6 +58,10 @@ def kind_of(cls: type) -> Kind | None:
             kind = import_module(f"{__package__}.bridges.{bridge}").opwright_kind
     if issubclass(cls, np.ndarray) and cls is not np.ndarray and issubclass(cls, np.ma.MaskedArray):
         return Kind("numpy.ma", _refuse_masked)
+    override = getattr(cls, "__array_ufunc__", None)
+    if kind is None and override not in (None, np.ndarray.__array_ufunc__):
+        library = cls.__module__.partition(".")[0]
+        return Kind(library, import_module(f"{__package__}.bridges.ufunc").apply)
     return kind
 
 

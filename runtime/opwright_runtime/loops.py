@@ -44,6 +44,17 @@ class Loops:
             return None
         return self._plan(variant.forward, typing.inputs, typing.outputs, params, self._broadcast)
 
+    def for_ufunc(self, typing: Typing, params: Sequence[Any]) -> _core.Plan | None:
+        """As `forward`, but it takes only the inputs that are present, and must read them all."""
+        variant = self.variant(typing, params)
+        present = [index for index, dtype in enumerate(typing.inputs) if dtype]
+        if variant is None or set(variant.forward.reads) != set(present):
+            return None
+        loop = variant.forward._replace(reads=tuple(map(present.index, variant.forward.reads)))
+        return self._plan(
+            loop, [typing.inputs[i] for i in present], typing.outputs, params, "numpy"
+        )
+
     def backward(
         self, typing: Typing, params: Sequence[Any], results: Sequence[str]
     ) -> _core.Plan | None:

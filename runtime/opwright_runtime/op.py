@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, partial, update_wrapper
+from functools import cache, cached_property, partial, update_wrapper
+from importlib import import_module
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,8 @@ class Op:
         self.kernels = kernels
         self.signature = signature = definition.signature
         self.name = signature.name
+        # Each element of its results depends only on the inputs' elements at the same place.
+        self.pointwise = definition.elementwise or set(definition.cores or "?") <= set("(),-> ")
         self.loops: Loops | None = None
         if kernels.library and definition.variants:
             self.loops = Loops(definition, kernels.library, kernels.package.reference.namespaces)
@@ -247,6 +250,12 @@ class Function(_core.Entry):
     def __get__(self, instance: object, owner: type | None = None) -> Function:
         """It binds to nothing, like a builtin. This makes `help` and stubtest see a function."""
         return self
+
+    @cached_property
+    def ufunc(self) -> np.ufunc:
+        """An elementwise op's C loops as a NumPy ufunc, with its params at their defaults."""
+        found: np.ufunc = import_module(f"{__package__}.bridges.ufunc").default_ufunc(self.op)
+        return found
 
     def __repr__(self) -> str:
         return f"<op {self.op.kernels.module}.{self.op.name}>"

@@ -1,6 +1,6 @@
 """Turns what a caller passes as inputs and as `out` into arrays, or says what is wrong with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,7 +33,9 @@ def operand(value: Any, op: str, name: str) -> Any:
     return value
 
 
-def operands(signature: Signature, inputs: Sequence[Any]) -> list[Any]:
+def operands(
+    signature: Signature, inputs: Sequence[Any], one: Callable[[Any, str, str], Any] = operand
+) -> list[Any]:
     """Each input as an operand, None if it is absent, or a tuple of operands if it is variadic."""
     found: list[Any] = []
     for spec, value in zip(signature.inputs, inputs, strict=True):
@@ -41,11 +43,11 @@ def operands(signature: Signature, inputs: Sequence[Any]) -> list[Any]:
             found.append(None)
         elif spec.variadic:
             parts = members(signature, spec, value)
-            found.append(tuple(operand(each, signature.name, spec.name) for each in parts))
+            found.append(tuple(one(each, signature.name, spec.name) for each in parts))
         elif signature.effect == "inplace" and not found and not isinstance(value, np.ndarray):
             found.append(value)  # refused later: a write to a converted copy would be lost
         else:
-            found.append(operand(value, signature.name, spec.name))
+            found.append(one(value, signature.name, spec.name))
     return found
 
 

@@ -148,6 +148,12 @@ _IMPORTING = threading.RLock()
 
 def _find_op(module: str, folder: str, reference: bool, name: str) -> Op:
     on_path = module in sys.modules or util.find_spec(module)
+    if not on_path and not os.path.isdir(folder):
+        raise ImportError(
+            f"{name} is an op of {module}, which this process can neither import nor find in "
+            f"{folder}: install the package here too, or for one from opwright.load, set "
+            "OPWRIGHT_CACHE_DIR to a folder that both processes see"
+        )
     found = import_module(module) if on_path else import_folder(module, folder)
     package: Package = found.__opwright__
     return (package.reference if reference else package.fastest).op(name)

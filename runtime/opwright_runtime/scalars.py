@@ -64,6 +64,8 @@ def size(array: Any, axis: int | tuple[int, ...] | None = None) -> Any:
     """How many elements lie along some axes, or along all of them."""
     lengths = getattr(array, "shape", ())
     axes = range(len(lengths)) if axis is None else normalize_axis_tuple(axis, len(lengths))
+    if any(type(lengths[each]) is float for each in axes):  # Dask's NaN
+        raise ValueError("needs a length that is unknown; call compute_chunk_sizes()")
     return product([lengths[each] for each in axes])
 
 

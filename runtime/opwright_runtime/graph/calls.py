@@ -11,7 +11,7 @@ import numpy as np
 from ..autograd.tensor import Tensor
 from ..dispatch import holds_length
 from ..dtypes import pick
-from ..operands import members, operand
+from ..operands import operand, operands
 from ..params import Param
 from ..scalars import item
 from .formulas import expand
@@ -33,7 +33,10 @@ def apply(op: Op, inputs: Sequence[Any], params: Sequence[Any], out: Any) -> Any
             "from a Var, as zeros_like does"
         )
     named = {p.name: _param(op, p, each) for p, each in zip(signature.params, params, strict=True)}
-    results = _results(op, _operands(op, inputs), named)
+    given = operands(signature, inputs, _operand)
+    if signature.effect == "inplace":
+        given[0] = read(inputs[0])
+    results = _results(op, tuple(given), named)
     if signature.effect == "inplace":
         write(inputs[0], read(results[0]))
         results[0] = inputs[0]
@@ -83,24 +86,13 @@ def _number(op: Op, fixed: Sequence[Any], places: Sequence[int], index: int, *va
     return item(op.outputs(op.call(arguments[:count], arguments[count:]))[index])
 
 
-def _operands(op: Op, inputs: Sequence[Any]) -> tuple[Any, ...]:
-    def one(value: Any, name: str) -> Any:
-        if type(value) is Tensor and value.requires_grad:
-            raise TypeError(
-                f"{op.name}: '{name}' would be a constant of the graph, and lose its gradient; "
-                "make it an argument, or detach() it"
-            )
-        return _kept(value if type(value) in (Var, Length) else operand(value, op.name, name))
-
-    found: list[Any] = []
-    for spec, value in zip(op.signature.inputs, inputs, strict=True):
-        if value is None and spec.optional:
-            found.append(None)
-        elif spec.variadic:
-            found.append(tuple(one(each, spec.name) for each in members(op.signature, spec, value)))
-        else:
-            found.append(one(value, spec.name))
-    return tuple(found)
+def _operand(value: Any, op: str, name: str) -> Any:
+    if type(value) is Tensor and value.requires_grad:
+        raise TypeError(
+            f"{op}: '{name}' would be a constant of the graph, and lose its gradient; "
+            "make it an argument, or detach() it"
+        )
+    return _kept(value if type(value) in (Var, Length) else operand(value, op, name))
 
 
 def _kept(value: Any) -> Any:

@@ -76,6 +76,14 @@ class Graph:
     def outputs(self) -> tuple[Var, ...]:
         return tuple(map(holding, self._outputs))
 
+    @property
+    def reads_lengths(self) -> bool:
+        """Whether it computes with a symbolic length, or assumes anything."""
+        return any(
+            isinstance(step, Assumption) or Length in map(type, arguments_of(step))
+            for step in self._steps
+        )
+
     def __repr__(self) -> str:
         return listing(self._inputs, self._steps, self._outputs)
 
@@ -188,9 +196,7 @@ def _trace(
 
 def _output(result: Any) -> Value:
     if type(result) not in (Var, Length, *DEFAULTS) and not hasattr(result, "shape"):
-        raise TypeError(
-            f"make_graph: the function must return an array or a tuple of arrays, not {result!r:.60}"
-        )
+        raise TypeError(f"make_graph: the function must return arrays, not {result!r:.60}")
     return read(result if type(result) is Var else copied(result))
 
 

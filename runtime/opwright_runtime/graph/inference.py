@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
-from itertools import cycle
+from itertools import cycle, product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..inference import REFUSALS, Spec, result_shapes
 from ..operands import typed
 from ..signature import Typing
 from .formulas import expand
-from .lengths import Length, is_unnamed, sample_of
+from .lengths import Length, is_unnamed, sample_of, unnamed_as_none
 from .nodes import Assumption, Recording, Value, leaves, mapped, recording
 from .var import as_var
 
@@ -51,7 +50,7 @@ def _described(value: Any) -> Any:
     if type(value) is tuple:
         return tuple(map(_described, value))
     if type(value) in (Value, np.ndarray):
-        return value.shape, value.dtype.name
+        return value.shape, value.dtype
     return type(value), type(value) in (int, Length) and str(value)
 
 
@@ -110,20 +109,32 @@ def _by_rule(
 def _probed(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> list[Any]:
     """A shape rule takes only real numbers for counts and bounds, so this tries it on several."""
     names = _names([inputs, params])
-    trials = [{name: sample_of(name) for name in names}]
-    found = [_by_rule(op, inputs, params, trials[0].__getitem__)]
-    for order in (names, names[::-1]):
-        for start in (0, 2):
-            trial = {name: start + index for index, name in enumerate(order)}
-            with suppress(*REFUSALS):
-                found.append(_by_rule(op, inputs, params, trial.__getitem__))
-                trials.append(trial)
+    candidates = [{name: sample_of(name) for name in names}, dict.fromkeys(names, 2)]
+    for order, start in product((names, names[::-1]), (0, 2)):
+        candidates.append({name: start + index for index, name in enumerate(order)})
+    # An unnamed length follows from the others in a way that is not known here.
+    inputs = mapped(_without_unnamed, list(inputs))
+    trials, found, errors = [], [], []
+    for trial in candidates:
+        try:
+            found.append(_by_rule(op, inputs, params, trial.__getitem__))
+            trials.append(trial)
+        except REFUSALS as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
 
     def general(lengths: tuple[Any, ...]) -> Any:
+        if len(trials) == 1:
+            return None
         following = (n for n in names if lengths == tuple(trial[n] for trial in trials))
-        return next(following, lengths[0] if len(set(lengths)) == 1 < len(lengths) else None)
+        return lengths[0] if len(set(lengths)) == 1 else next(following, None)
 
     return [tuple(map(general, zip(*each, strict=True))) for each in zip(*found, strict=True)]
+
+
+def _without_unnamed(value: Any) -> Any:
+    return Value(unnamed_as_none(value.shape), value.dtype) if type(value) is Value else value
 
 
 def _names(arguments: Any) -> list[str]:

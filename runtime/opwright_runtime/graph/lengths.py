@@ -14,6 +14,7 @@ import opwright_ops as ow
 from ..dispatch import Kind
 from ..dtypes import DEFAULTS
 from ..scalars import OPERATIONS
+from ..shapes import Shape
 from .nodes import CURRENT, Assumption, record
 
 _SERIALS = count(1)
@@ -26,6 +27,10 @@ def fresh() -> str:
 
 def is_unnamed(length: Any) -> bool:
     return isinstance(length, str) and length.startswith("?")
+
+
+def unnamed_as_none(shape: Shape) -> Shape:
+    return tuple(None if is_unnamed(each) else each for each in shape)
 
 
 def sample_of(name: str) -> int:

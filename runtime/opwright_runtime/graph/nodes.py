@@ -101,6 +101,14 @@ def mapped(function: Callable[[Any], Any], argument: Any) -> Any:
 
 
 def leaves(argument: Any) -> list[Any]:
-    found: list[Any] = []
-    mapped(found.append, argument)
+    """What `mapped` would apply its function to."""
+    found, pending = [], [argument]
+    while pending:
+        each = pending.pop()
+        if type(each) in (tuple, list):
+            pending += each[::-1]
+        elif type(each) is slice:
+            pending += each.step, each.stop, each.start
+        else:
+            found.append(each)
     return found

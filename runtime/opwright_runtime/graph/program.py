@@ -1,4 +1,4 @@
-"""From a graph's steps to a flat list of calls on numbered slots, which runs on any kind of array."""
+"""From a graph's steps to a flat list of calls on numbered slots, for any kind of array."""
 
 from __future__ import annotations
 
@@ -152,7 +152,7 @@ def _invoke(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> Any:
     """Through the fast entry, which `Op.call` is not."""
     named = dict(zip(op.signature.names, [*inputs, *params], strict=True))
     starred = [each.name for each in op.signature.inputs if each.variadic == "star"]
-    leading = []
+    leading: list[Any] = []
     for name in op.signature.positional:
         leading += named.pop(name) if name in starred else [named.pop(name)]
     return op.function(*leading, **named)

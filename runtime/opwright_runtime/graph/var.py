@@ -15,7 +15,7 @@ from ..autograd.tensor import ops_of_ufuncs
 from ..dispatch import Kind
 from ..params import Param
 from ..shapes import Shape, product
-from .lengths import Length, fresh, is_unnamed
+from .lengths import Length, fresh, unnamed_as_none
 from .nodes import Value
 
 _SHAPE, _DTYPE = Param("shape", "shape", required=True), Param("dtype", "dtype", required=True)
@@ -55,7 +55,7 @@ class Var(Operators):
         return holding(Value(named, _DTYPE.convert(dtype, "Var")))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Var, (tuple(None if is_unnamed(n) else n for n in self._type.shape), self.dtype)
+        return Var, (unnamed_as_none(self._type.shape), self.dtype)
 
     @property
     def shape(self) -> Shape:

@@ -9,8 +9,8 @@ import numpy as np
 
 import opwright_ops as ow
 
-from ..shapes.lengths import stretches
-from .lengths import is_unnamed
+from ..shapes.lengths import agrees, stretches
+from .lengths import unnamed_as_none
 from .nodes import Value
 from .var import Var, View, holding
 
@@ -73,11 +73,8 @@ def store(op: Op, results: Sequence[Var], out: Any) -> Sequence[Var]:
                 f"{op.name}: a {result.dtype} result cannot be stored in 'out' of {target.dtype}"
             )
         if result._type.shape != target._type.shape:
-            found, wanted = (
-                tuple(None if is_unnamed(n) else n for n in each._type.shape)
-                for each in (result, target)
-            )
-            if not (op.definition.elementwise and stretches(found, wanted)):
+            found, wanted = (unnamed_as_none(each._type.shape) for each in (result, target))
+            if not (stretches if op.definition.elementwise else agrees)(found, wanted):
                 raise ValueError(
                     f"{op.name}: 'out' has shape {target.shape}, but the result has shape "
                     f"{result.shape}"
