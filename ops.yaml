@@ -3399,7 +3399,7 @@ ops:
         x.flatten().roll(sum(shifts)).reshape(x.shape) if axis is None else x.roll(shifts, axes)
     grad:
       x:
-        python: roll(dout, -shift if type(shift) is int else [-each for each in shift], axis)
+        python: roll(dout, [-each for each in shift] if type(shift) is tuple else -shift, axis)
     examples:
       - {args: [[1, 2, 3, 4]], params: {shift: 1}, out: [4, 1, 2, 3]}
 

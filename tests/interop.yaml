@@ -63,6 +63,12 @@ ops:
     formula: |
       middle = size(x, -1) // 2
       x[..., :middle], x[..., middle:]
+  noise:
+    doc: A draw for each element.
+    inputs: [x]
+    dtypes: [float64]
+    effect: random
+    formula: x + uniform(x.shape)
   newer:
     doc: The second value, unless it is 0. This is associative, and not commutative.
     inputs: [a, b]

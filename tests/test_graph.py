@@ -45,6 +45,8 @@ def test_inference():
     assert ow.reshape(x, (-1, 3, 1)).shape == ("batch", 3, 1)
     assert ow.zeros(x.shape).shape == ow.broadcast_shapes(x.shape, (3,)) == ("batch", 3)
     assert ow.sin(ow.Var((), "int8")).dtype == np.float64
+    assert ow.asarray(x) is x
+    assert ow.asarray(x, np.float64).dtype == np.float64
     assert x[x > 0].shape == (None,)
     assert repr(np.exp(x).T) == "Var((3, 'batch'), 'float32')"
 
@@ -136,6 +138,7 @@ def test_what_cannot_be_traced(f, error, message):
         lambda x: ow.sum(x[: x.shape[0] // 2] ** 2) + ow.sum(ow.diff(x, axis=0) ** 2),
         lambda x: ow.sum(ow.repeat(x, ow.astype(x[:, 0] * 3, np.int64), axis=0) ** 2),
         lambda x: ow.sum(x**2 if x.shape[0] == 2 else x**3 if x.shape[0] > 2 else x),
+        lambda x: ow.sum(ow.roll(x, x.shape[0] // 2, axis=0) * ow.leaky_relu(-x, 1 / x.size)),
         lambda x: ow.sum(ow.grad(lambda y: ow.mean(ow.sin(y * x)))(x)),
     ],
 )
@@ -169,6 +172,11 @@ def test_user_ops(ops):
     assert pickle.loads(pickle.dumps(polar))(np.ones(1), np.zeros(1)).across == 1
     with pytest.raises(ValueError, match="polar: requires r >= 0"):
         polar(-np.ones(1), np.zeros(1))
+
+
+def test_a_decomposed_formula_draws_on_each_run(ops):
+    graph = ow.make_graph(ops.noise, ow.Var((4,))).decompose()
+    assert (graph(np.zeros(4)) != graph(np.zeros(4))).all()
 
 
 def test_decomposing_keeps_declared_gradients(ops):

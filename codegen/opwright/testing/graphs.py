@@ -44,15 +44,15 @@ def check_graph(
     loss, argnums = _loss(ow, call, real), _differentiable(op, inputs)
     expected = ow.grad(loss, argnums)(*arrays) if loss and argnums else ()
 
-    # The number of variadic results may be a length, which then cannot be a name.
-    for named in (False,) if op.signature.outputs[0].variadic else (False, True):
+    for named in (False, True):
         shapes = [[f"n{n}" if named and n > 1 else n for n in each.shape] for each in arrays]
         symbols = [ow.Var(shape, each.dtype) for shape, each in zip(shapes, arrays, strict=True)]
         where = f"{name}, on {symbols} with {dict(params)},"
         try:
             graph = ow.make_graph(call, *symbols)
         except (ValueError, IndexError):
-            if named:  # a param or the entry fixes one of the lengths, which a name does not meet
+            # A name is rightly refused for a length that is fixed, or is the number of results.
+            if named and not _takes_other_lengths(call, arrays, len(real)):
                 continue
             raise
         _check_inferred(where, graph.outputs, real)
@@ -68,6 +68,14 @@ def check_graph(
             whole = ow.make_graph(loss, *symbols)
             for label, each in (("", whole), (" decomposed", whole.decompose())):
                 _compare(f"{where}{label} in gradient", each.grad(argnums)(*arrays), expected)
+
+
+def _takes_other_lengths(call: Callable[..., Any], arrays: Sequence[Any], count: int) -> bool:
+    longer = [np.resize(each, [n + 1 if n > 1 else n for n in each.shape]) for each in arrays]
+    try:
+        return len(call(*longer)) == count
+    except (ValueError, IndexError):
+        return False
 
 
 def _has_formula(node: Any) -> bool:

@@ -29,12 +29,16 @@ def asarray(
 
     With `copy` true it is always copied; with `copy` false, having to copy is a ValueError. With
     `requires_grad`, the result is a leaf, whose `grad` is filled by `backward`. A Tensor that
-    already requires a gradient keeps its history.
+    already requires a gradient keeps its history. A Var stays a Var.
     """
     if device is not None:
         check_device("asarray", device)
     chosen = _DTYPE.convert(dtype, "asarray")
     if not isinstance(obj, Tensor):
+        if _is_symbolic(obj) and not requires_grad:
+            target = obj.dtype if chosen is None else chosen
+            symbolic: Tensor = ow.astype(obj, target) if copy or target != obj.dtype else obj
+            return symbolic
         tensor = _core.borrow(_ndarray(obj, chosen, copy))
     elif chosen is not None and chosen != obj.dtype:
         if copy is False:
@@ -47,6 +51,11 @@ def asarray(
     if requires_grad:
         tensor.requires_grad = True
     return tensor
+
+
+def _is_symbolic(obj: Any) -> bool:
+    """Asked in a way that does not import the graph modules."""
+    return hasattr(obj, "opwright_kind") and hasattr(obj, "_held")
 
 
 def _ndarray(obj: Any, dtype: np.dtype[Any] | None, copy: bool | None) -> Any:

@@ -31,7 +31,7 @@ class Step(NamedTuple):
     outputs: Sequence[Any]
 
 
-class _Namespace:
+class Namespace:
     """The ops of a module, each handing its call to `call`."""
 
     def __init__(self, module: Any, call: Any) -> None:
@@ -59,7 +59,7 @@ class Replay:
         self.steps: list[Step] = []
         given = dict(zip(op.signature.names, inputs, strict=False))
         self.sources = {name: follow([given[name]])[0] for name in names}
-        namespaces = [_Namespace(each, self._call) for each in op.kernels.namespaces]
+        namespaces = [Namespace(each, self._call) for each in op.kernels.namespaces]
         result = formula(*namespaces, typing.dtype, *(given | self.sources).values(), *params)
         self.results = op.outputs(result)
 

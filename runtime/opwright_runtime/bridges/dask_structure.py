@@ -108,7 +108,9 @@ _NATIVE: Mapping[str, Native] = {
     "meshgrid": lambda arrays, indexing: da.meshgrid(*arrays, indexing=indexing),
     "moveaxis": da.moveaxis,
     "nonzero": da.nonzero,
-    "permute_dims": lambda x, axes: x.transpose(None if axes is None else positions(axes, x.ndim)),
+    "permute_dims": lambda x, axes: (
+        x.T if axes is None else da.transpose(x, positions(axes, x.ndim))
+    ),
     "repeat": _repeat,
     "reshape": _reshape,
     "roll": _roll,

@@ -111,7 +111,7 @@ def _param(op: Op, param: Param, value: Any) -> Any:
         return param.convert(value, op.name)
     sample = param.convert(mapped(lambda n: n.sample if type(n) is Length else n, value), op.name)
     if param.type not in ("shape", "index") or sample is None:
-        return value
+        return tuple(value) if type(value) is list and type(sample) is tuple else value
     parts = value if isinstance(value, tuple | list) else (value,)
     if holds_length(value):
         sample = [old if holds_length(old) else new for old, new in zip(parts, sample, strict=True)]

@@ -10,6 +10,7 @@ import numpy as np
 import opwright_ops as ow
 
 from ..autograd.arrays import cast, promoted
+from ..autograd.replay import Namespace
 from ..dtypes import pick
 from ..inference import REFUSALS, refusal
 from ..signature import Typing
@@ -28,7 +29,7 @@ def expand(op: Op, typing: Typing, inputs: Sequence[Any], params: Sequence[Any])
     assert formula is not None
     given, params = mapped(as_var, list(inputs)), mapped(as_var, list(params))
     arguments = [*promoted(ow, op.signature, typing, given), *params]
-    context = (*op.kernels.namespaces, typing.dtype)
+    context = (*(Namespace(each, _step) for each in op.kernels.namespaces), typing.dtype)
     if condition := pick(op.definition.requires, typing.dtype):
         assume(condition.holds(*context, *arguments))
     try:
@@ -48,6 +49,11 @@ def expand(op: Op, typing: Typing, inputs: Sequence[Any], params: Sequence[Any])
         results.append(result)
         held.append(read(result))
     return results
+
+
+def _step(op: Op, inputs: Sequence[Any], params: Sequence[Any], out: None = None) -> Any:
+    """An op with no input is a node too, so that it draws afresh and can be written to."""
+    return op.call(inputs, params) if inputs else Var.opwright_kind.apply(op, inputs, params, None)
 
 
 def _stretched(result: Any, inputs: Sequence[Any]) -> Any:
