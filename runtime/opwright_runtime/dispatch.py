@@ -44,6 +44,9 @@ _BRIDGES: Mapping[str, str] = {
     "dask": "dask",
     "pandas": "pandas",
     "xarray": "xarray",
+    "torch": "torch",
+    "jax": "jax",
+    "jaxlib": "jax",
 }
 
 _PLAIN = (float, int, np.ndarray, complex, list, tuple)

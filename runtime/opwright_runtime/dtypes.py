@@ -40,6 +40,11 @@ DEFAULTS: Mapping[type, str] = {bool: "bool", int: "int64", float: "float64", co
 _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 
+def name_of(dtype: Any) -> str:
+    """Other libraries' dtypes print as NumPy's names, after a prefix."""
+    return NAMES.get(dtype) or str(dtype).rpartition(".")[2]
+
+
 def rank(operand: OperandType) -> int:
     """Orders the kinds: bool, integer, floating, complex."""
     return _RANKS[DTYPES[operand if isinstance(operand, str) else DEFAULTS[operand]].kind]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -242,10 +243,27 @@ def _result(op: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
     return _result_type(op, fields)(*values)
 
 
+def _admit_to_graph(function: Function) -> None:
+    if "_in_graph" not in vars(function):
+        function._in_graph = import_module(f"{__package__}.bridges.torch").in_graph(function.op)
+
+
+# This is torch.compiler.assume_constant_result, without importing torch: it runs while tracing.
+vars(_admit_to_graph)["_dynamo_marked_constant"] = True
+
+
 class Function(_core.Entry):
     """What a package exports for an op."""
 
     op: Op
+    _in_graph: Callable[..., Any]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """What torch.compile reads. An ordinary call goes straight to the entry, in C."""
+        if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+            _admit_to_graph(self)
+            return self._in_graph(*args, **kwargs)
+        return super().__call__(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Function:
         """It binds to nothing, like a builtin. This makes `help` and stubtest see a function."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import DEFAULTS, DTYPES, GROUPS, NAMES
+from .dtypes import DEFAULTS, DTYPES, GROUPS, NAMES, name_of
 
 _REFUSALS = (TypeError, ValueError, OverflowError, IndexError)
 
@@ -119,9 +119,7 @@ class Index(ParamType):
             part = part if part.size else part.astype(np.int64)
         if not hasattr(part, "dtype") and hasattr(part, "__index__"):
             return operator.index(part)
-        # By name, so that it holds for the arrays of other libraries too.
-        dtype: Any = getattr(part, "dtype", None)
-        if NAMES.get(dtype, str(dtype).rpartition(".")[2]) not in ("bool", *GROUPS["integer"]):
+        if name_of(getattr(part, "dtype", None)) not in ("bool", *GROUPS["integer"]):
             raise IndexError
         return part.item() if isinstance(part, np.generic) else part
 
@@ -130,6 +128,8 @@ class Dtype(ParamType):
     name, expected, annotation = "dtype", "a boolean or numeric dtype", "DTypeLike"
 
     def convert(self, value: Any) -> np.dtype[Any]:
+        if type(value).__module__ == "torch":
+            value = DTYPES.get(name_of(value))
         if value is None or np.dtype(value) not in NAMES:
             raise TypeError
         return DTYPES[NAMES[np.dtype(value)]]
@@ -139,7 +139,7 @@ class Device(ParamType):
     name, expected, annotation = "device", "'cpu'", "Literal['cpu']"
 
     def convert(self, value: Any) -> str:
-        if value != "cpu":
+        if str(value) != "cpu":
             raise ValueError
         return "cpu"
 

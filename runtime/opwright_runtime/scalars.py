@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from .dtypes import DTYPES, name_of
 from .dtypes import limit as limit
 from .shapes.lengths import product
 
@@ -98,6 +99,11 @@ def shape(array: Any) -> tuple[Any, ...]:
     return tuple(array.shape)
 
 
+def dtype(array: Any) -> np.dtype[Any]:
+    """As NumPy has it, whatever kind the array is."""
+    return DTYPES[name_of(array.dtype)]
+
+
 # Every step of a formula that is not a call of an op, by the name that the generator gives it.
 OPERATIONS: Mapping[str, Callable[..., Any]] = {
     "add": operator.add,
@@ -130,6 +136,6 @@ OPERATIONS: Mapping[str, Callable[..., Any]] = {
     "getitem": operator.getitem,
     "shape": shape,
     "ndim": lambda array: array.ndim,
-    "dtype": lambda array: array.dtype,
+    "dtype": dtype,
     "size": size,
 }

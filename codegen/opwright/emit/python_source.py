@@ -39,7 +39,6 @@ _FORMS: Mapping[str, str] = {
     "getitem": "{}[{}]",
     "slice": "_scalars.slice({}, {}, {})",
     "ndim": "{}.ndim",
-    "dtype": "{}.dtype",
 }
 
 # The conditions on params under which a step is needed, outermost first.

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import DEFAULTS, DTYPES, NAMES, working
+from ..dtypes import DEFAULTS, DTYPES, name_of, working
 from ..shapes.lengths import plain
 from ..signature import Signature, Typing
 
 
 def dtype_of(array: Any) -> str:
-    """Other libraries' dtypes print as NumPy's names, after a prefix."""
-    return NAMES.get(array.dtype) or str(array.dtype).rpartition(".")[2]
+    return name_of(array.dtype)
 
 
 def flatten(values: Iterable[Any]) -> list[Any]:

@@ -159,11 +159,8 @@ static PyObject *entry_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
                                      &function, &inputs, &planner, &pack, &by_shape, &order,
                                      &unkeyed))
         return NULL;
-#if PY_VERSION_HEX < 0x030c0000
-    /* Only from Python 3.12 does a subclass that leaves __call__ alone inherit this. */
-    if (type->tp_call == PyVectorcall_Call)
-        type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
-#endif
+    /* A subclass's __call__ is there for tracers to read: a real call does not go through it. */
+    type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
     ow_entry *entry = (ow_entry *)type->tp_alloc(type, 0);
     if (!entry)
         return NULL;

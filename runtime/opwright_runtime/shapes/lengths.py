@@ -27,7 +27,7 @@ def plain(shape: Iterable[Any]) -> Shape:
 
 
 def known(*lengths: Any) -> bool:
-    return all(isinstance(each, int) for each in lengths)
+    return not any(each is None or isinstance(each, str) for each in lengths)
 
 
 def agrees(one: Shape, other: Shape) -> bool:
@@ -42,10 +42,10 @@ def agrees(one: Shape, other: Shape) -> bool:
 
 def matched(lengths: Iterable[Any], problem: str) -> Any:
     """The one length that all of these must be."""
-    distinct = set(lengths) - {None}
-    if len(distinct) > 1:
+    given = [each for each in lengths if each is not None]  # torch's symbolic ones have no hash
+    if any(each != given[0] for each in given):
         raise ValueError(problem)
-    return next(iter(distinct), None)
+    return next(iter(given), None)
 
 
 def total(lengths: Iterable[Any]) -> Any:
