@@ -207,6 +207,12 @@ ops:
           q = np.divide(x1, x2, dtype=np.float64)
           plain = np.isinf(x2) | (abs(q) >= 2.0**51)
           return np.where(plain, np.floor(q), np.floor_divide(x1, x2, dtype=np.float64))
+      torch:
+        integer: torch.where(x2 == 0, 0, x1 // torch.where(x2 == 0, 1, x2))
+        floating: torch.where(x1.isinf() | x2.isinf(), (x1 / x2).floor(), x1 // x2)
+      jax:
+        integer: jnp.where(x2 == 0, 0, x1 // x2)
+        floating: jnp.where(jnp.isinf(x1) | jnp.isinf(x2) | (x2 == 0), jnp.floor(x1 / x2), x1 // x2)
     reference:
       integer: x1 // x2
       floating: x1 / x2 if isinf(x1) or isinf(x2) else x1 // x2
@@ -247,6 +253,12 @@ ops:
           T r = fmod(x1, x2);
           return copysign(r * copysign((T)1, x2) < 0 ? r + x2 : r, x2);
       numpy: np.remainder(x1, x2)
+      torch:
+        integer: x1 % torch.where(x2 == 0, 1, x2)
+        floating: torch.copysign(x1 % x2, x2)
+      jax:
+        integer: x1 % x2
+        floating: jnp.copysign(x1 % x2, x2)
     reference: x1 % x2
     grad:
       x1: dout
@@ -280,6 +292,9 @@ ops:
         uint64: *unsigned_remainder
         floating: fmod(x1, x2)
       numpy: np.fmod(x1, x2)
+      torch:
+        integer: torch.fmod(x1, torch.where(x2 == 0, 1, x2))
+        floating: torch.fmod(x1, x2)
     reference:
       integer: |
         r = x1 % x2
@@ -345,6 +360,7 @@ ops:
       numpy:
         all: np.abs(x)
         complex: np.hypot(x.real, x.imag)
+      torch: {all: torch.abs(x), bool: x, unsigned: x}
     reference:
       all: x
       signed: -x if x < 0 else x
@@ -787,6 +803,7 @@ ops:
     kernel:
       c: {all: x, floating: floor(x)}
       numpy: {all: x.copy(), floating: np.floor(x)}
+      torch: {all: x, floating: torch.floor(x)}
     reference:
       all: x
       floating: copysign(mp.floor(x), x)
@@ -802,6 +819,7 @@ ops:
     kernel:
       c: {all: x, floating: ceil(x)}
       numpy: {all: x.copy(), floating: np.ceil(x)}
+      torch: {all: x, floating: torch.ceil(x)}
     reference:
       all: x
       floating: copysign(mp.ceil(x), x)
@@ -817,6 +835,7 @@ ops:
     kernel:
       c: {all: x, floating: trunc(x)}
       numpy: {all: x.copy(), floating: np.trunc(x)}
+      torch: {all: x, floating: torch.trunc(x)}
     reference:
       all: x
       floating: ceil(x) if x < 0 else floor(x)
@@ -836,6 +855,11 @@ ops:
         floating: rint(x)
         complex: ow_complex(rint(creal(x)), rint(cimag(x)))
       numpy: {all: x.copy(), floating: np.rint(x), complex: np.rint(x)}
+      torch:
+        all: x
+        floating: torch.round(x)
+        complex: torch.complex(x.real.round(), x.imag.round())
+      jax: {all: x, floating: jnp.round(x), complex: jnp.round(x)}
     reference:
       all: x
       floating: copysign(mp.nint(x), x)
@@ -3075,7 +3099,7 @@ ops:
     shape: broadcast(x, shape)
     kernel:
       numpy: np.broadcast_to(x, shape)
-      torch: torch.broadcast_to(x, shape)
+      torch: x.expand(shape)
     grad:
       x: dout
     examples:
@@ -3421,8 +3445,11 @@ ops:
     effect: view
     kernel:
       numpy: x[key]
-      torch: x[key]
+      torch: |
+        axes, key = opwright_runtime.shapes.mirrored(x.shape, key)
+        (x.flip(axes) if axes else x)[key]
       jax: x[key]
+      imports: *shape_rules
     grad:
       x: _embed(dout, x.shape, key)
     examples:
@@ -3444,10 +3471,15 @@ ops:
     shape: assigned(x, value, key)
     effect: inplace
     kernel:
-      numpy: &write |
+      numpy: |
         x[key] = value
         x
-      torch: *write
+      torch: |
+        axes, key = opwright_runtime.shapes.mirrored(x.shape, key)
+        written = x.flip(axes) if axes else x
+        written[key] = value
+        x.copy_(written.flip(axes)) if axes else x
+      imports: *shape_rules
       jax: &jax_write |
         value = jnp.asarray(value, x.dtype)
         x.at[key].set(value.squeeze(tuple(range(value.ndim - x[key].ndim))))
@@ -3475,10 +3507,12 @@ ops:
         x[key] = value
         x
       torch: |
-        x = x.clone()
+        axes, key = opwright_runtime.shapes.mirrored(x.shape, key)
+        x = x.flip(axes)
         x[key] = value
-        x
+        x.flip(axes) if axes else x
       jax: *jax_write
+      imports: *shape_rules
     grad: *written
     examples:
       - {args: [[1, 2], 0], params: {key: 1}, out: [1, 0]}
@@ -3497,7 +3531,8 @@ ops:
         last[key] = turns
         np.where(last[key] == turns, picked, 0)
       torch: |
-        picked, last = x[key], torch.empty_like(x, dtype=torch.long)
+        axes, key = opwright_runtime.shapes.mirrored(x.shape, key)
+        picked, last = x.flip(axes)[key], torch.empty_like(x, dtype=torch.long)
         last[key] = turns = torch.arange(picked.numel(), device=x.device).reshape(picked.shape)
         torch.where(last[key] == turns, picked, 0)
       jax: |
@@ -3527,8 +3562,9 @@ ops:
             total[key] = values
         total
       torch: |
+        axes, key = opwright_runtime.shapes.mirrored(shape, key)
         total = values.new_zeros(shape)
-        places = torch.arange(total.numel(), device=values.device).reshape(shape)[key]
+        places = torch.arange(total.numel(), device=values.device).reshape(shape).flip(axes)[key]
         total.flatten().index_add(0, places.flatten(), values.expand_as(places).flatten()).view(shape)
       jax: jnp.zeros(shape, values.dtype).at[key].add(values)
       imports: *shape_rules
@@ -3653,6 +3689,8 @@ ops:
               lines[lines == 0] = given[given == 0]
           ordered
       torch: torch.sort(x, dim=axis, descending=descending, stable=stable).values
+      # jnp.sort would send the gradients of equal elements back in reverse.
+      jax: jnp.take_along_axis(x, jnp.argsort(x, axis, descending=descending, stable=stable), axis)
     grad:
       x: scatter_add(zeros_like(dout), argsort(x, axis, descending), dout, axis)
     examples:

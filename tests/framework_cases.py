@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import structural_cases
 from numpy.testing import assert_allclose
 
 import opwright
@@ -48,7 +49,9 @@ class Case(NamedTuple):
     def moving(self):
         """Which of the arrays have a gradient."""
         gradients = getattr(ow, self.name).op.definition.gradients
-        names = [name for name, value in self.inputs.items() for _ in Case("", {0: value}, {}).arrays]
+        names = [
+            name for name, value in self.inputs.items() for _ in Case("", {0: value}, {}).arrays
+        ]
         return [
             index
             for index, (name, array) in enumerate(zip(names, self.arrays, strict=True))
@@ -88,8 +91,14 @@ class Case(NamedTuple):
         douts = tuple(random.uniform(0.5, 2, each.shape).astype(each.dtype) for each in values)
         return arguments, douts, pullback(douts)
 
-    def with_arrays(self, function):
-        return self._replace(inputs={k: mapped(function, v) for k, v in self.inputs.items()})
+    @property
+    def is_sized_by_values(self):
+        op = getattr(ow, self.name).op
+        # A number counts as an array here, since the other libraries are given it as one.
+        given = {k: v if isinstance(v, tuple) else np.asarray(v) for k, v in self.inputs.items()}
+        params = op.convert([self.params.get(e.name, e.default) for e in op.signature.params])
+        specs = op.infer([given.get(each.name) for each in op.signature.inputs], params)
+        return any(None in each.shape for each in specs or ())
 
 
 def cases(name):
@@ -113,6 +122,16 @@ def cases(name):
         if "float64" in entry.signature.dtypes:
             given = case.inputs.items()
             yield case._replace(inputs={k: v if k in own else mapped(seeded, v) for k, v in given})
+
+
+def structural(name):
+    """The calls that try each of a structural op's options."""
+    names = CATALOGUE.entries[name].signature.names
+    for each in structural_cases.CASES:
+        if each.name == name:
+            pairs = zip(names, each.inputs, strict=False)
+            inputs = {k: tuple(v) if isinstance(v, list) else v for k, v in pairs if v is not None}
+            yield Case(name, inputs, each.params)
 
 
 def assert_same(found, expected, rtol=1e-11):

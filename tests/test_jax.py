@@ -14,7 +14,6 @@ X = np.random.default_rng(0).uniform(0.2, 0.8, (2, 3)).astype(np.float32)
 WEIGHT = np.float32([0.5, 1, 2])
 
 
-
 def total(f):
     return lambda *arguments: sum(jnp.sum(e**2) for e in jax.tree.leaves(f(*arguments)))
 
@@ -47,7 +46,10 @@ def test_transformations_agree_with_jaxs_own_formulas(transform):
 
     both = jax.jit(
         lambda *arguments: [jax.tree.leaves(transform(f)(*arguments)) for f in (ours, theirs)],
-        compiler_options={"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False},
+        compiler_options={
+            "xla_backend_optimization_level": 0,
+            "xla_cpu_use_fusion_emitters": False,
+        },
     )
     with jax.enable_x64():
         for found, expected in zip(*both(X.astype(float), WEIGHT.astype(float)), strict=True):

@@ -2,9 +2,7 @@
 
 import numpy as np
 import pytest
-from framework_cases import NAMES, assert_same, cases
-
-import opwright_ops as ow
+from framework_cases import NAMES, assert_same, cases, structural
 
 jax = pytest.importorskip("jax")
 
@@ -12,16 +10,9 @@ jax = pytest.importorskip("jax")
 QUICKLY = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
 
 
-def is_sized_by_values(case):
-    op = getattr(ow, case.name).op
-    inputs = [case.inputs.get(each.name) for each in op.signature.inputs]
-    params = op.convert([case.params.get(e.name, e.default) for e in op.signature.params])
-    return any(None in each.shape for each in op.infer(inputs, params) or ())
-
-
 @pytest.mark.parametrize("name", NAMES)
 def test_values_and_gradients(name):
-    found = list(cases(name))
+    found = [*cases(name), *structural(name)]
     pulled = [case.pulled() for case in found]
 
     def run(arrays):
@@ -37,7 +28,7 @@ def test_values_and_gradients(name):
     for case, each in zip(found, pulled, strict=True):
         expected += [*case(*case.arrays), *(each[2] if each else ())]
     with jax.enable_x64():
-        eager = any(map(is_sized_by_values, found))
+        eager = any(case.is_sized_by_values for case in found)
         function = run if eager else jax.jit(run, compiler_options=QUICKLY)
         assert_same(function(jax.device_put([case.arrays for case in found])), expected)
 
@@ -48,7 +39,7 @@ def test_dtypes_without_x64_and_in_bfloat16(name):
     expected = [(e.shape, jax.dtypes.canonicalize_dtype(e.dtype)) for e in case(*case.arrays)]
     for dtype in (np.float32, jax.numpy.bfloat16):
         arrays = [each.astype(dtype) if each.dtype.kind == "f" else each for each in case.arrays]
-        if is_sized_by_values(case):
+        if case.is_sized_by_values:
             found = case(*jax.device_put(arrays))
         else:
             found = jax.eval_shape(case, *arrays)

@@ -15,7 +15,9 @@ close = torch.testing.assert_close
 
 def leaves(*shapes, dtype=torch.float64):
     random = torch.Generator().manual_seed(0)
-    return [(torch.rand(s, generator=random) * 0.6 + 0.2).to(dtype).requires_grad_() for s in shapes]
+    return [
+        (torch.rand(s, generator=random) * 0.6 + 0.2).to(dtype).requires_grad_() for s in shapes
+    ]
 
 
 def snake(x, alpha):
@@ -42,7 +44,7 @@ def test_a_call_on_ndarrays_runs_no_python():
     x, frames, exp = np.ones(3), [], ow.exp
     exp(x)
     sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
-    exp(x), exp(*[x], **{"out": x})
+    exp(x), exp(*[x], out=x)
     sys.setprofile(None)
     assert not frames
 
@@ -110,6 +112,7 @@ def test_torch_func_agrees_with_torchs_own_formulas():
             lambda f: func.vmap(f, (0, None)),
             lambda f: func.vmap(func.grad(lambda x, w: f(x, w).sum(), 1), (0, None)),
             lambda f: func.jacfwd(func.jacrev(f)),
+            lambda f: func.jacfwd(func.jacfwd(func.vmap(f, (0, None)))),
             lambda f: lambda *a: torch.autograd.functional.jacobian(f, a, vectorize=True),
         ):
             close(transform(ours)(x, weight), transform(theirs)(x, weight))
@@ -224,7 +227,9 @@ def test_lazy_tensors_and_inference_mode():
 
 def test_bfloat16_runs_as_torch_calls():
     given, found = leaves((4, 8), (8,), dtype=torch.bfloat16), []
-    made = calls_made(lambda: found.extend(torch.autograd.grad(layers().snake(*given).sum(), given)))
+    made = calls_made(
+        lambda: found.extend(torch.autograd.grad(layers().snake(*given).sum(), given))
+    )
     assert {"aten::sin", "aten::cos"} <= made
     close(found, list(torch.autograd.grad(snake(*(e.double() for e in given)).sum(), given)))
     close(layers().cube(given[1]), (given[1].float() ** 3).bfloat16())

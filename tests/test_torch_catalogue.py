@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from framework_cases import NAMES, assert_same, cases
+from framework_cases import NAMES, assert_same, cases, structural
 
 import opwright_ops as ow
 
@@ -25,7 +25,7 @@ def plain(tensors):
 @routes
 @names
 def test_values_and_gradients(name, module):
-    for case in cases(name):
+    for case in (*cases(name), *structural(name)):
         assert_same(plain(case(*map(tensor, case.arrays), module=module)), case(*case.arrays))
         if pulled := case.pulled():
             arguments, douts, expected = pulled
@@ -65,12 +65,7 @@ def test_bfloat16_is_float32_rounded_once(name):
 @names
 def test_results_stay_on_the_device(name):
     for case in cases(name):
-        op = getattr(ow, name).op
-        inputs = [case.inputs.get(each.name) for each in op.signature.inputs]
-        params = op.convert([case.params.get(e.name, e.default) for e in op.signature.params])
-        specs = op.infer(inputs, params) or ()
-        indexed = any(hasattr(e, "shape") for i in op.signature.index_params for e in params[i])
-        if indexed or any(None in each.shape for each in specs):
+        if case.is_sized_by_values:
             continue  # the meta device has no values for a shape to depend on
         arrays = [tensor(each).to("meta") for each in case.arrays]
         leaves = [arrays[index].requires_grad_() for index in case.moving if case.pulled()]

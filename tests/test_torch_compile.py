@@ -49,7 +49,9 @@ def test_opcheck(name, shapes, params):
     op = registered((getattr(layers(), name, None) or getattr(ow, name)).op)
     given = leaves(*shapes)
     given[0] = given[0].detach().T.contiguous().T.requires_grad_()
-    assert set(torch.library.opcheck(op.forward, op.arguments(given, params)).values()) == {"SUCCESS"}
+    assert set(torch.library.opcheck(op.forward, op.arguments(given, params)).values()) == {
+        "SUCCESS"
+    }
 
 
 def test_both_compiled_graphs_hold_our_kernels():

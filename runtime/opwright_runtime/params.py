@@ -89,12 +89,17 @@ class Axes(Ints):
     name = "axes"
 
 
+def _is_symbolic(n: Any) -> bool:
+    """To make an integer of torch's symbolic length would tie a compiled graph to its value."""
+    return n is None or type(n) is str or type(n).__name__ == "SymInt"
+
+
 class Shape(Ints):
     name = "shape"
 
     def convert(self, value: Any) -> tuple[Any, ...]:
         if isinstance(value, tuple | list):  # the shape of a symbolic array has names in it
-            return tuple(n if n is None or type(n) is str else _INT.convert(n) for n in value)
+            return tuple(n if _is_symbolic(n) else _INT.convert(n) for n in value)
         lengths = super().convert(value)
         return lengths if isinstance(lengths, tuple) else (lengths,)
 

@@ -144,7 +144,9 @@ def prepare(
         return library.array(value, dtype)
 
     pairs = zip(inputs, typing.inputs, strict=True)
-    arrays = regroup([promoted(e, dtype) for value, dtype in pairs for e in flatten([value])], inputs)
+    arrays = regroup(
+        [promoted(e, dtype) for value, dtype in pairs for e in flatten([value])], inputs
+    )
     _check_requires(library, op, typing.dtype, arrays, params)
     params = [DTYPES[held(e.name)] if isinstance(e, np.dtype) else e for e in params]
     for index in signature.index_params:
@@ -281,7 +283,9 @@ def _fold(call: Call, fold: Fold, x: Any) -> Any:
 
     def identity(shape: Shape) -> Any:
         body = pick(fold.identity, call.typing.dtype)
-        return body and ow.broadcast_to(library.array(body(*context, x, *call.params), dtype), shape)
+        return body and ow.broadcast_to(
+            library.array(body(*context, x, *call.params), dtype), shape
+        )
 
     lines = ow.moveaxis(x, axes, tuple(range(len(axes))))
     rest = tuple(lines.shape[len(axes) :])

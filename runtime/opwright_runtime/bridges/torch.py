@@ -72,7 +72,9 @@ def _outputs(call: Call, arrays: Sequence[Any], on_cpu: bool) -> Sequence[Any]:
     op = call.op
     if not can_lower(call) and on_cpu:
         if op.signature.effect == "inplace":
-            raise TypeError(f"{op.name}: to write to a tensor, its kernel needs a `torch` expression")
+            raise TypeError(
+                f"{op.name}: to write to a tensor, its kernel needs a `torch` expression"
+            )
         return _direct(op, arrays, call.params) or registered(op)(call, arrays)
     if call.bfloat16 or not on_cpu or is_transformed():
         # The steps of a reference op are reference ops, so all of them are torch calls.
@@ -138,7 +140,9 @@ def in_graph(op: Op) -> Callable[..., Any]:
 
 def _traced(op: Op, inputs: Sequence[Any], params: Sequence[Any], out: Any = None) -> Any:
     """A param is part of the graph, so one that torch has made symbolic is fixed at its value."""
-    return op.call(inputs, [SYMBOLIC[type(e)](e) if type(e) in SYMBOLIC else e for e in params], out)
+    return op.call(
+        inputs, [SYMBOLIC[type(e)](e) if type(e) in SYMBOLIC else e for e in params], out
+    )
 
 
 opwright_kind = Kind("torch", apply, vjp=vjp)

@@ -123,7 +123,9 @@ class Saved:
         pairs = zip(signature.inputs, inputs, strict=True)
         names = [spec.name for spec, value in pairs for _ in flatten([value])]
         asked = [name for name, flag in zip(names, wanted or (), strict=False) if flag]
-        names += [each.name for each in signature.outputs] * (len(outputs) // len(signature.outputs))
+        names += [each.name for each in signature.outputs] * (
+            len(outputs) // len(signature.outputs)
+        )
         read = set(names) if wanted is None else needs(op, asked)
         self.types = [(e.shape, e.dtype) if isinstance(e, torch.Tensor) else None for e in values]
         self.places = [i for i, name in enumerate(names) if name in read and self.types[i]]
@@ -182,6 +184,16 @@ def declared(
     return _Declared.apply(passes, *flat)  # type: ignore[no-any-return,no-untyped-call]
 
 
+def _primal(tensor: torch.Tensor) -> torch.Tensor:
+    """A tensor without its innermost tangent. torch cannot take that from a batch."""
+    functorch = torch._C._functorch
+    if not functorch.is_batchedtensor(tensor):
+        return forward_ad.unpack_dual(tensor).primal
+    level = functorch.maybe_get_level(tensor)
+    inner, axis = functorch._unwrap_batched(tensor, level)
+    return functorch._add_batch_dim(_primal(inner), axis, level)
+
+
 class _Declared(torch.autograd.Function):
     generate_vmap_rule = True
 
@@ -216,7 +228,7 @@ class _Declared(torch.autograd.Function):
     def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
         # torch turns forward mode off here, which would make a second derivative silently zero.
         with forward_ad._set_fwd_grad_enabled(True), body():
-            primals = [forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors]
+            primals = list(map(_primal, ctx.saved_tensors))
             inputs, outputs = ctx.saved.restored(primals, primals[0])
             found = push(ctx.passes.call, inputs, outputs, tangents)
             return tuple(

@@ -153,6 +153,8 @@ def _schema_type(param: Param) -> str:
 def _encoded(op: Op, param: Param, value: Any) -> Any:
     if param.kind.name in _SCHEMA_TYPES:
         return value
+    if param.type == "shape" and value:
+        value = tuple(map(int, value))  # a length may be symbolic
     text = repr(value.name if isinstance(value, np.dtype) else value)
     try:
         ast.literal_eval(text)

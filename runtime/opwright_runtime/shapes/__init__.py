@@ -5,6 +5,7 @@ from .indexing import (
     assigned,
     indexed,
     may_repeat,
+    mirrored,
     nonzero,
     scattered,
     searched,

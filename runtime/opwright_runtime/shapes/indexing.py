@@ -64,7 +64,7 @@ def _axes_used(part: Any) -> int:
 def _sliced(length: Any, part: slice) -> Any:
     if part.step == 0:
         raise ValueError("the step of a slice cannot be 0")
-    if known(length):
+    if isinstance(length, int):
         return len(range(length)[part])
     return length if part in (slice(None), slice(0, None), slice(None, None, -1)) else None
 
@@ -84,6 +84,19 @@ def _picked(lengths: Shape, part: Any, axis: int) -> Shape:
     if 0 not in shape and not agrees(shape, lengths):
         raise IndexError(f"a mask of shape {shape} cannot index axes of lengths {lengths}")
     return (None,)
+
+
+def mirrored(x: Shape, key: Sequence[Any]) -> tuple[tuple[int, ...], tuple[Any, ...]]:
+    """Axes to flip, and a subscript with no negative step that then picks the same elements."""
+    axes, parts, axis = [], [], 0
+    for part in key:
+        if isinstance(part, slice) and (part.step or 1) < 0:
+            start, stop = (None if each is None else ~each for each in (part.start, part.stop))
+            part = slice(start, stop, -part.step)
+            axes.append(axis)
+        parts.append(part)
+        axis += len(x) - sum(map(_axes_used, key)) if part is Ellipsis else _axes_used(part)
+    return tuple(axes), tuple(parts)
 
 
 def may_repeat(key: Sequence[Any]) -> bool:
