@@ -65,3 +65,27 @@ ops:
     inputs: [x]
     shape: (3)->(3)
     formula: x * arange(3, dtype=x.dtype)
+  square_in_place:
+    doc: Squares an array where it is.
+    inputs: [x]
+    effect: inplace
+    shape: same(x)
+    kernel:
+      numpy: np.multiply(x, x, out=x)
+      torch: x.mul_(x)
+    grad:
+      x: 2 * x * dout
+  cube_in_place:
+    doc: Cubes an array where it is, by NumPy alone.
+    inputs: [x]
+    effect: inplace
+    shape: same(x)
+    kernel:
+      numpy: np.power(x, 3, out=x)
+    grad:
+      x: 3 * x * x * dout
+  mirror_product:
+    doc: Each element times the one opposite.
+    inputs: [x]
+    shape: (n)->(n)
+    formula: x * x[..., ::-1]

@@ -91,6 +91,7 @@ def test_both_passes_are_the_c_kernels_and_copy_nothing(name):
         ("cube", [(3,)]),
         ("running_pairs", [(2, 3)]),
         ("ramp", [(2, 3)]),
+        ("mirror_product", [(2, 3)]),
         ("layer_norm", [(2, 3), (3,), ()]),
         ("softmax", [(2, 3)]),
         ("logcumsumexp", [(4,)]),
@@ -181,6 +182,15 @@ def test_views_alias_and_other_results_do_not():
     assert ow.getitem(x, (slice(None, None, -1), slice(5, 0, -2))).tolist() == [[2], [0]]
 
 
+@pytest.mark.parametrize(("name", "power"), [("square_in_place", 2), ("cube_in_place", 3)])
+def test_a_users_write_joins_the_graph(name, power):
+    (x,) = leaves((3,))
+    y = x * 1
+    assert getattr(layers(), name)(y) is y
+    close(y, x**power)
+    close(torch.autograd.grad(y.sum(), x)[0], power * x ** (power - 1))
+
+
 def test_out_joins_the_graph():
     (x,) = leaves((3,))
     out = torch.empty(2, 3)
@@ -238,7 +248,7 @@ def test_bfloat16_runs_as_torch_calls():
 def test_data_never_changes_device():
     there = torch.ones(3, device="meta")
     for here in (torch.ones(3), torch.ones(()), np.ones(3), [1.0, 2.0, 3.0]):
-        with pytest.raises(ValueError, match="add: .* 'x1' is on meta and 'x2' is on cpu"):
+        with pytest.raises(ValueError, match=r"add: .* 'x1' is on meta and 'x2' is on cpu"):
             ow.add(there, here)
     with pytest.raises(ValueError, match="'out' is on cpu"):
         ow.exp(there, out=torch.ones(3))

@@ -14,8 +14,10 @@ from jax.custom_derivatives import SymbolicZero
 from ..autograd.arrays import dtype_of, flatten
 from ..dispatch import Kind
 from ..operands import Array
+from .derivatives import pull, push
 from .jax_linear import linear_map
-from .lowering import Call, Library, has_own_gradient, is_inexact, lower, prepare, pull, push
+from .library import Call, Library, has_own_gradient, is_inexact, prepare
+from .lowering import lower
 
 if TYPE_CHECKING:
     from ..op import Op

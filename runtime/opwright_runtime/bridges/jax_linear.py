@@ -4,6 +4,8 @@ JAX finds reverse mode by transposing forward mode. A declared gradient cannot b
 may clip what flows in, and it turns zero times infinity into zero.
 """
 
+# mypy: allow-untyped-calls
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial

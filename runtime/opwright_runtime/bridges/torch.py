@@ -17,7 +17,8 @@ from ..dispatch import Kind
 from ..dtypes import ALL, DEFAULTS, DTYPES
 from ..operands import targets
 from . import torch_eager
-from .lowering import BFLOAT16, Call, can_lower, has_own_gradient, is_structural, lower, prepare
+from .library import BFLOAT16, Call, has_own_gradient, is_structural, prepare
+from .lowering import can_lower, lower
 from .torch_calls import SYMBOLIC, Torch, body, declared, in_body, vjp
 from .torch_memory import is_eager, is_plain, is_traced, is_transformed
 from .torch_ops import registered
@@ -71,10 +72,6 @@ def _direct(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> Sequence[An
 def _outputs(call: Call, arrays: Sequence[Any], on_cpu: bool) -> Sequence[Any]:
     op = call.op
     if not can_lower(call) and on_cpu:
-        if op.signature.effect == "inplace":
-            raise TypeError(
-                f"{op.name}: to write to a tensor, its kernel needs a `torch` expression"
-            )
         return _direct(op, arrays, call.params) or registered(op)(call, arrays)
     if call.bfloat16 or not on_cpu or is_transformed():
         # The steps of a reference op are reference ops, so all of them are torch calls.
@@ -88,6 +85,8 @@ def _outputs(call: Call, arrays: Sequence[Any], on_cpu: bool) -> Sequence[Any]:
 
 
 def _lowered(call: Call, arrays: Sequence[Any]) -> Sequence[Any]:
+    if call.op.signature.effect == "inplace" and not is_structural(call.op):
+        arrays = [arrays[0].clone(), *arrays[1:]]  # a kernel's text would write to what is saved
     with body():
         return lower(call, arrays)
 

@@ -17,7 +17,8 @@ from ..autograd.arrays import dtype_of, flatten, regroup
 from ..autograd.rules import needs
 from ..dtypes import DEFAULTS
 from ..operands import Array
-from .lowering import BFLOAT16, Call, Library, is_inexact, pull, push
+from .derivatives import pull, push
+from .library import BFLOAT16, Call, Library, is_inexact
 from .torch_memory import as_ndarray, as_tensor, has_tangents, is_plain, is_traced, is_transformed
 
 if TYPE_CHECKING:
@@ -184,11 +185,11 @@ def declared(
     return _Declared.apply(passes, *flat)  # type: ignore[no-any-return,no-untyped-call]
 
 
-def _primal(tensor: torch.Tensor) -> torch.Tensor:
+def _primal(tensor: Any) -> Any:
     """A tensor without its innermost tangent. torch cannot take that from a batch."""
-    functorch = torch._C._functorch
+    functorch: Any = torch._C._functorch
     if not functorch.is_batchedtensor(tensor):
-        return forward_ad.unpack_dual(tensor).primal
+        return forward_ad.unpack_dual(tensor).primal  # type: ignore[no-untyped-call]
     level = functorch.maybe_get_level(tensor)
     inner, axis = functorch._unwrap_batched(tensor, level)
     return functorch._add_batch_dim(_primal(inner), axis, level)

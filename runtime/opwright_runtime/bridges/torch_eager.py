@@ -14,7 +14,7 @@ from ..autograd.arrays import fit, flatten, regroup, typing_of
 from ..autograd.pullback import backward_loop
 from ..dtypes import FLOATING, name_of
 from ..rows import shapes_of
-from .lowering import Call
+from .library import Call
 from .torch_calls import Saved, Torch, gradients
 from .torch_memory import as_ndarray, as_tensor, is_eager, is_plain
 
@@ -28,6 +28,8 @@ CPU = Torch(torch.device("cpu"))
 def forward(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> tuple[torch.Tensor, ...]:
     """The outputs, which autograd knows nothing of."""
     signature = op.signature
+    if signature.effect == "inplace":  # torch itself stores the result, so that it knows
+        inputs = [as_ndarray(inputs[0]).copy(), *inputs[1:]]
     if signature.positional == signature.names and tuple not in map(type, inputs):
         result = op.function(*map(as_ndarray, inputs), *params)
     else:
@@ -150,4 +152,4 @@ class _Compiled(torch.autograd.Function):
 
 
 # (op, params, *inputs) -> outputs. Function.apply first prepares for torch.func, which is slow.
-recorded: Callable[..., tuple[torch.Tensor, ...]] = super(torch.autograd.Function, _Compiled).apply  # type: ignore[misc]
+recorded: Callable[..., tuple[torch.Tensor, ...]] = super(torch.autograd.Function, _Compiled).apply

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch.autograd import forward_ad
-from torch.utils.dlpack import to_dlpack
 
 from ..operands import Array
 
 _keys = torch._C._dispatch_keys
+_modes = torch._C._len_torch_dispatch_stack
+_jit_trace = torch._C._get_tracing_state
 is_transformed = torch._C._are_functorch_transforms_active
 
 
@@ -31,7 +32,7 @@ def is_plain(tensor: torch.Tensor) -> bool:
 
 def is_traced() -> bool:
     """Whether something is recording torch's calls, and would miss a call of C."""
-    return bool(torch._C._len_torch_dispatch_stack() or torch._C._is_tracing())  # type: ignore[attr-defined]
+    return bool(_modes() or _jit_trace())
 
 
 def has_tangents() -> bool:
@@ -39,7 +40,7 @@ def has_tangents() -> bool:
 
 
 def is_eager() -> bool:
-    return not (is_traced() or is_transformed() or has_tangents())
+    return not (_modes() or _jit_trace() or is_transformed() or has_tangents())
 
 
 class _Export:
@@ -51,7 +52,7 @@ class _Export:
         self.tensor = tensor
 
     def __dlpack__(self, *, stream: None = None, **_: Any) -> Any:
-        return to_dlpack(self.tensor)
+        return torch._C._to_dlpack(self.tensor)
 
 
 def as_ndarray(value: Any) -> Any:

@@ -14,7 +14,8 @@ import torch
 from ..autograd.arrays import flatten
 from ..params import Param
 from . import torch_eager
-from .lowering import Call, lower, prepare
+from .library import Call, prepare
+from .lowering import lower
 from .torch_calls import body, declared, gradients
 from .torch_eager import CPU
 from .torch_memory import has_tangents, is_transformed
@@ -30,7 +31,7 @@ _SCHEMA_TYPES = {"float": "float", "int": "int", "axis": "int", "bool": "bool", 
 
 
 class Registered:
-    """The torch ops of one op. The forward one takes its inputs, as tensors, and then its params."""
+    """The torch ops of one op. The forward one takes its inputs as tensors, then its params."""
 
     def __init__(self, op: Op) -> None:
         self._op = op

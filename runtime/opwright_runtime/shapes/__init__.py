@@ -36,6 +36,7 @@ __all__ = [
     "contracted_axes",
     "gufunc",
     "may_repeat",
+    "mirrored",
     "product",
     "signed",
 ]
