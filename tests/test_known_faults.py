@@ -115,3 +115,16 @@ def test_gelu_does_not_cancel_in_the_lower_tail(ops):
 
 def test_lgamma_is_infinite_at_its_poles_and_at_both_infinities(ops):
     assert_same(ops.lgamma(array("float64", -inf, inf, 0, -2)), array("float64", *[inf] * 4))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("exponent", [2, 2.0, -1, 0.5])
+def test_a_scalar_exponent_gives_the_bits_of_an_array_of_it(dtype, exponent):
+    specials = [0.0, -0.0, np.inf, -np.inf, np.nan, np.finfo(dtype).max, np.finfo(dtype).tiny]
+    x = np.array([*specials, *np.random.default_rng(0).normal(0, 9, 500)], dtype)
+    found = []
+    for given in (exponent, np.full_like(x, exponent)):
+        value, pullback = ow.vjp(lambda base, given=given: ow.pow(base, given), x)
+        both = np.stack([value, *pullback(np.ones_like(x))])
+        found.append(np.where(np.isnan(both), np.nan, both).tobytes())
+    assert found[0] == found[1]

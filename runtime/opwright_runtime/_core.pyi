@@ -59,6 +59,8 @@ class Plan:
         outputs: Sequence[tuple[np.dtype[Any], np.dtype[Any]]],
         scalars: bytes,  # an array of ow_scalar
         broadcast: str,  # "numpy", "same_shape" or "scalar"
+        # Plans with the same outputs, each run instead where an argument is this Python number.
+        shortcuts: tuple[tuple[int, float, Plan], ...] = (),
     ) -> Plan: ...
     def __call__(
         self, arguments: Sequence[Any], outs: Sequence[NDArray[Any] | bool] | None = None, /

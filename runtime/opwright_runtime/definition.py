@@ -55,6 +55,8 @@ class Loop(NamedTuple):
     scalars: Body | None = None  # (standard ops, own ops, *params) -> (value, dtype) of each
     retries: bool = False
     refuses: bool = False
+    # A quicker Loop with the same results, for where the argument at a position is this number.
+    shortcuts: tuple[tuple[int, float, Any], ...] = ()
 
 
 class Variant(NamedTuple):

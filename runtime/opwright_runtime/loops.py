@@ -81,6 +81,11 @@ class Loops:
         except UNFIT:
             return None
         read = [(index, arguments[index] or "") for index in loop.reads]
+        shortcuts = [
+            (index, value, plan)
+            for index, value, each in loop.shortcuts
+            if (plan := self._plan(each, arguments, results, params, broadcast))
+        ]
         return _core.Plan(
             self._library.address(loop.symbol),
             self._library.address(f"{loop.symbol}_careful") if loop.retries else 0,
@@ -91,6 +96,7 @@ class Loops:
             [(DTYPES[a], DTYPES[b]) for a, b in zip(loop.writes, results, strict=True)],
             scalars,
             broadcast,
+            tuple(shortcuts),
         )
 
 

@@ -35,6 +35,7 @@ class Loop:
     cost: int
     retries: bool
     refuses: bool
+    shortcuts: tuple[tuple[int, float, "Loop"], ...] = ()
     symbol: str = field(default="", compare=False)
 
 
@@ -88,7 +89,10 @@ class KernelFile:
         return f"ow_{stem(self.op.name)}__{label}{suffix}"
 
     def _add(self, program: Program, label: str) -> None:
-        loop = self._loop(program)
+        for _, _, quicker in program.shortcuts:
+            self._add(quicker, f"{label}_shortcut")
+        shortcuts = tuple((index, value, self.loops[each]) for index, value, each in program.shortcuts)
+        loop = replace(self._loop(program), shortcuts=shortcuts)
         if loop not in self._distinct:
             named = replace(loop, symbol=self._symbol(label))
             self._distinct[named] = named

@@ -234,6 +234,9 @@ class _Module:
             ]
             items.append(f"scalars={self.on_params('_uniform', make('static', 'tuple', pairs))}")
         items += [f"{flag}=True" for flag in ("retries", "refuses") if getattr(loop, flag)]
+        if loop.shortcuts:
+            listed = (f"({i}, {n}, {self.declare(each, plain)})" for i, n, each in loop.shortcuts)
+            items.append(f"shortcuts={tuple_of(listed)}")
         self.loops[loop] = ", ".join(items)
         return _loop_name(loop)
 

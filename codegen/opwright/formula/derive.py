@@ -33,7 +33,8 @@ def gradients(
         and getattr(op.entry.grads.get(spec.name), "kind", None) != "none"
     ]
     flowing = [each if each.dtype in dtypes.FLOATING else None for each in incoming]
-    found = _pull(typer, rows, call, outputs, flowing, wanted, readable)
+    varying = [index for index in wanted if call.args[index].number is None]
+    found = _pull(typer, rows, call, outputs, flowing, varying, readable)
     if rows:
         found = {index: rows.fit(each, call.args[index]) for index, each in found.items()}
     return {

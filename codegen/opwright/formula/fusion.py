@@ -1,23 +1,24 @@
 """Works out the programs that an op compiles to: forward and backward, for each case of a call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import TypeVar
 
+from opwright_runtime import dtypes
 from opwright_runtime.signature import Typing
 
 from ..catalogue.model import Kernel
 from .cases import paths, typings
 from .derive import NotDerivable, gradients
 from .inline import Program, inline
-from .nodes import Node, constant
+from .nodes import Node, constant, make
 from .registry import Op
 from .row_fusion import RowPrograms, row_programs
 from .syntax import branch
-from .typer import TooLarge, Typer, Unfusable, outputs_of, typed_call
+from .typer import TooLarge, Typer, Unfusable, outputs_of, typed_call, typing_of
 
 Built = TypeVar("Built")
 
@@ -25,6 +26,9 @@ Built = TypeVar("Built")
 MAX_TYPINGS = 256
 MAX_PATHS = 32
 MAX_OPERANDS = 60
+
+# For these, the runtime's pow gives the bits of a product, a reciprocal and a square root.
+QUICK_EXPONENTS = (2, -1, 0.5)
 
 
 @dataclass(frozen=True)
@@ -99,15 +103,36 @@ def _attempt(build: Callable[[Typer], Built], typer: Typer) -> Built | Unfusable
 
 def _elementwise(op: Op, typing: Typing, typer: Typer) -> Variant:
     call = typed_call(op, typing)
-    forward, backward = inline(typer, outputs_of(call), call), None
-    names: tuple[str, ...] = ()
-    with suppress(NotDerivable, Unfusable, TooLarge):
-        found = gradients(typer, call) if typing.dtype in op.gradient_dtypes else {}
-        if any(each.number != 0 for each in found.values()):
-            backward, names = inline(typer, list(found.values()), call), tuple(found)
+    forward = inline(typer, outputs_of(call), call)
+    backward, names = _backward(typer, call)
     guards = (*forward.guards, *(backward.guards if backward else ()))
+    for index, value, fixed in _fixed_exponents(typer, call, forward):
+        quick = inline(typer, outputs_of(fixed), fixed)
+        forward = replace(forward, shortcuts=(*forward.shortcuts, (index, value, quick)))
+        if backward and (slopes := _backward(typer, fixed)[0]):
+            backward = replace(backward, shortcuts=(*backward.shortcuts, (index, value, slopes)))
     when = _all_of([*typer.decided.items(), *dict.fromkeys(guards, True).items()])
     return Variant(typing, when, forward, backward, names)
+
+
+def _backward(typer: Typer, call: Node) -> tuple[Program | None, tuple[str, ...]]:
+    with suppress(NotDerivable, Unfusable, TooLarge):
+        found = gradients(typer, call) if typing_of(call).dtype in call.head.gradient_dtypes else {}
+        if any(each.number != 0 for each in found.values()):
+            return inline(typer, list(found.values()), call), tuple(found)
+    return None, ()
+
+
+def _fixed_exponents(typer: Typer, call: Node, general: Program) -> Iterator[tuple[int, float, Node]]:
+    """The call again for each usual value of an input that is an exponent, as in `x ** 2`."""
+    exponents = {each.args[1] for each in general.steps() if each.calls("pow")}
+    index, given = next(((i, e) for i, e in enumerate(call.args) if e in exponents), (0, None))
+    if given is None or given.dtype is None or given.dtype in dtypes.COMPLEX:
+        return
+    for value in QUICK_EXPONENTS if given.dtype in dtypes.FLOATING else QUICK_EXPONENTS[:1]:
+        args = list(call.args)
+        args[index] = typer.cast(constant(value), given.dtype)
+        yield index, value, make("call", call.head, args, call.dtype, call.typing)
 
 
 def _by_rows(op: Op, typing: Typing, typer: Typer) -> RowVariant:

@@ -23,6 +23,8 @@ class Program:
     leaves: tuple[Node, ...] | None = None  # the steps that it is given, if not just its inputs
     checks: tuple[Node, ...] = ()  # `requires` conditions on elements
     guards: tuple[Node, ...] = ()  # `requires` conditions on params
+    # Quicker programs with the same results, each for one input being one Python number.
+    shortcuts: tuple[tuple[int, float, "Program"], ...] = ()
 
     def steps(self) -> list[Node]:
         roots, given = [*self.outputs, *self.checks], set(self.leaves or ())

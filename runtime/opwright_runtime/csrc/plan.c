@@ -12,6 +12,15 @@ int ow_report(ow_outcome outcome)
     return outcome == OW_DONE ? 0 : -1;
 }
 
+static bool is_number(PyObject *argument, double value)
+{
+    int overflow;
+    if (PyFloat_CheckExact(argument))
+        return PyFloat_AS_DOUBLE(argument) == value;
+    return PyLong_CheckExact(argument) && PyLong_AsLongAndOverflow(argument, &overflow) == value &&
+           !overflow;
+}
+
 int ow_run_plan(const ow_call *call, PyObject **results)
 {
     const ow_plan *plan = call->plan;
@@ -19,6 +28,11 @@ int ow_run_plan(const ow_call *call, PyObject **results)
         PyErr_Format(PyExc_ValueError, "the plan takes %d to %d arguments, not %zd",
                      plan->arguments, OW_MAX_OPERANDS, call->count);
         return -1;
+    }
+    for (int i = 0; i < plan->shortcut_count; i++) {
+        const struct ow_shortcut *each = &plan->shortcuts[i];
+        if (each->argument < call->count && is_number(call->arguments[each->argument], each->value))
+            return ow_run_plan(&(ow_call){each->plan, call->arguments, call->count, call->outs}, results);
     }
     for (int k = 0; k < plan->kernel.outputs; k++)
         results[k] = call->outs[k] == Py_True    ? NULL
@@ -121,23 +135,42 @@ static int read_ports(PyObject *sequence, bool inputs, struct ow_port *ports, in
     return (int)count;
 }
 
+static int read_shortcuts(ow_plan *plan, PyObject *given)
+{
+    for (Py_ssize_t i = 0; given && i < Py_MIN(PyTuple_GET_SIZE(given), OW_MAX_SHORTCUTS); i++) {
+        struct ow_shortcut *each = &plan->shortcuts[i];
+        if (!PyArg_Parse(PyTuple_GET_ITEM(given, i), "(idO!)", &each->argument, &each->value,
+                         &ow_plan_type, &each->plan))
+            return -1;
+        Py_INCREF(each->plan);
+        plan->shortcut_count++;
+        if (each->argument < 0 || each->plan->kernel.outputs != plan->kernel.outputs) {
+            PyErr_SetString(PyExc_ValueError, "a shortcut does not fit its plan");
+            return -1;
+        }
+    }
+    return 0;
+}
+
 static int describe(ow_plan *plan, PyObject *args, PyObject *kwargs)
 {
     static char *keywords[] = {"loop",   "careful", "refuses", "lanes",     "cost",
-                               "inputs", "outputs", "scalars", "broadcast", NULL};
+                               "inputs", "outputs", "scalars", "broadcast", "shortcuts",
+                               NULL};
     static const char *const rules[] = {"numpy", "same_shape", "scalar"};
     ow_kernel *kernel = &plan->kernel;
-    PyObject *inputs, *outputs;
+    PyObject *inputs, *outputs, *shortcuts = NULL;
     const char *scalars, *rule;
     Py_ssize_t scalar_bytes, cost;
     int refuses;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O&O&pinOOy#s:Plan", keywords, to_loop,
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O&O&pinOOy#s|O!:Plan", keywords, to_loop,
                                      &kernel->loop, to_loop, &kernel->careful, &refuses,
                                      &kernel->lanes, &cost, &inputs, &outputs, &scalars,
-                                     &scalar_bytes, &rule) ||
+                                     &scalar_bytes, &rule, &PyTuple_Type, &shortcuts) ||
         (kernel->inputs = read_ports(inputs, true, plan->ports, OW_MAX_OPERANDS)) < 0 ||
         (kernel->outputs = read_ports(outputs, false, plan->ports + kernel->inputs,
-                                      OW_MAX_OPERANDS - kernel->inputs)) < 0)
+                                      OW_MAX_OPERANDS - kernel->inputs)) < 0 ||
+        read_shortcuts(plan, shortcuts) < 0)
         return -1;
     while (plan->broadcast < Py_ARRAY_LENGTH(rules) && strcmp(rule, rules[plan->broadcast]))
         plan->broadcast++;
@@ -181,6 +214,8 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
 
 static void plan_dealloc(ow_plan *plan)
 {
+    for (int i = 0; i < plan->shortcut_count; i++)
+        Py_DECREF(plan->shortcuts[i].plan);
     PyMem_Free((void *)plan->kernel.scalars);
     Py_TYPE(plan)->tp_free(plan);
 }

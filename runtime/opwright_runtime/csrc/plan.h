@@ -8,11 +8,19 @@
 
 typedef enum { OW_BROADCAST_NUMPY, OW_BROADCAST_SAME_SHAPE, OW_BROADCAST_SCALAR } ow_broadcast;
 
-typedef struct {
+#define OW_MAX_SHORTCUTS 4
+
+typedef struct ow_plan {
     PyObject_HEAD
     ow_kernel kernel;
     ow_broadcast broadcast;
     int arguments; /* one more than the last that is read */
+    int shortcut_count;
+    struct ow_shortcut {
+        int argument;
+        double value;
+        struct ow_plan *plan; /* owned */
+    } shortcuts[OW_MAX_SHORTCUTS];
     struct ow_port {
         unsigned char argument; /* the one that an input reads */
         ow_type via;            /* an input's promoted type, or an output's result type */
