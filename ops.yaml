@@ -451,9 +451,11 @@ ops:
     kernel:
       c:
         all: 'x1 > x2 ? x1 : x2'
+        # The two choices differ only at zeros and NaNs. A NaN survives the "or" of their bits.
         floating: |
-          T tie = ow_from_bits(ow_to_bits(x1) & ow_to_bits(x2)), larger = x1 > x2 ? x1 : x2;
-          return x1 != x1 ? x1 : x1 == x2 ? tie : larger;
+          __auto_type a = ow_to_bits(x1 > x2 ? x1 : x2);
+          __auto_type b = ow_to_bits(x2 > x1 ? x2 : x1);
+          return ow_from_bits((a | b) ^ ((a ^ b) & ow_to_bits((T)-0.0)));
       numpy:
         all: np.maximum(x1, x2)
         floating: np.where(x1 == x2, np.where(np.signbit(x1), x2, x1), np.maximum(x1, x2))
@@ -481,8 +483,7 @@ ops:
       c:
         all: 'x1 < x2 ? x1 : x2'
         floating: |
-          T tie = ow_from_bits(ow_to_bits(x1) | ow_to_bits(x2)), smaller = x1 < x2 ? x1 : x2;
-          return x1 != x1 ? x1 : x1 == x2 ? tie : smaller;
+          return ow_from_bits(ow_to_bits(x1 < x2 ? x1 : x2) | ow_to_bits(x2 < x1 ? x2 : x1));
       numpy:
         all: np.minimum(x1, x2)
         floating: np.where(x1 == x2, np.where(np.signbit(x1), x1, x2), np.minimum(x1, x2))
@@ -650,6 +651,7 @@ ops:
     examples:
       - {args: [[true, true, false], [true, false, false]], out: [true, false, false]}
     laws:
+      - logical_and(x1, x2) == logical_and(x2, x1)
       - logical_not(logical_and(x1, x2)) == logical_or(logical_not(x1), logical_not(x2))
 
   logical_or:
@@ -662,6 +664,8 @@ ops:
     reference: x1 != 0 or x2 != 0
     examples:
       - {args: [[true, true, false], [true, false, false]], out: [true, true, false]}
+    laws:
+      - logical_or(x1, x2) == logical_or(x2, x1)
 
   logical_xor:
     doc: Whether exactly one of two values is true. Any number but zero counts as true.
@@ -673,6 +677,8 @@ ops:
     reference: (x1 != 0) != (x2 != 0)
     examples:
       - {args: [[true, true, false], [true, false, false]], out: [false, true, false]}
+    laws:
+      - logical_xor(x1, x2) == logical_xor(x2, x1)
 
   logical_not:
     doc: Whether a value is false or zero.
@@ -701,6 +707,7 @@ ops:
     examples:
       - {args: [[12, -1], 10], out: [8, 10]}
     laws:
+      - bitwise_and(x1, x2) == bitwise_and(x2, x1)
       - ~bitwise_and(x1, x2) == bitwise_or(~x1, ~x2)
     operator: __and__
 
@@ -714,6 +721,8 @@ ops:
     reference: x1 | x2
     examples:
       - {args: [[12, 0], 10], out: [14, 10]}
+    laws:
+      - bitwise_or(x1, x2) == bitwise_or(x2, x1)
     operator: __or__
 
   bitwise_xor:
@@ -727,6 +736,7 @@ ops:
     examples:
       - {args: [[12, 10], 10], out: [6, 0]}
     laws:
+      - bitwise_xor(x1, x2) == bitwise_xor(x2, x1)
       - bitwise_xor(bitwise_xor(x1, x2), x2) == x1
     operator: __xor__
 
@@ -2260,7 +2270,7 @@ ops:
       axis: {type: axis, default: null, doc: 'The axis to search. By default, the flattened array.'}
     dtypes: *ordered
     result: int64
-    reduce: {op: _larger, position: true}
+    reduce: {op: maximum, position: true}
     examples:
       - {args: [[2.0, 9.0, 9.0, 1.0]], out: 1}
 
@@ -2274,25 +2284,9 @@ ops:
     params: *one_axis_or_flat
     dtypes: *ordered
     result: int64
-    reduce: {op: _smaller, position: true}
+    reduce: {op: minimum, position: true}
     examples:
       - {args: [[[2, 9], [1, 9]]], params: {axis: 0}, out: [1, 0]}
-
-  _larger:
-    doc: As `maximum`, but either zero may stand for both, which takes fewer instructions.
-    inputs: [x1, x2]
-    dtypes: *ordered
-    formula: x1 if x1 > x2 or x1 != x1 else x2
-    laws:
-      - _larger(x1, x2) == _larger(x2, x1)
-
-  _smaller:
-    doc: As `minimum`, but either zero may stand for both, which takes fewer instructions.
-    inputs: [x1, x2]
-    dtypes: *ordered
-    formula: x1 if x1 < x2 or x1 != x1 else x2
-    laws:
-      - _smaller(x1, x2) == _smaller(x2, x1)
 
   all:
     doc: Whether every element along some axes is nonzero.
@@ -2481,7 +2475,7 @@ ops:
   _largest:
     doc: As `max`, but that of no elements is -inf.
     inputs: [x]
-    reduce: {op: _larger, identity: -inf}
+    reduce: {op: maximum, identity: -inf}
     grad: *shared_evenly
 
   cumulative_sum:

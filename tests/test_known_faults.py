@@ -124,7 +124,9 @@ def test_a_scalar_exponent_gives_the_bits_of_an_array_of_it(dtype, exponent):
     x = np.array([*specials, *np.random.default_rng(0).normal(0, 9, 500)], dtype)
     found = []
     for given in (exponent, np.full_like(x, exponent)):
-        value, pullback = ow.vjp(lambda base, given=given: ow.pow(base, given), x)
+        value, pullback = opwright_ops.vjp(
+            lambda base, given=given: opwright_ops.pow(base, given), x
+        )
         both = np.stack([value, *pullback(np.ones_like(x))])
         found.append(np.where(np.isnan(both), np.nan, both).tobytes())
     assert found[0] == found[1]

@@ -91,7 +91,9 @@ class KernelFile:
     def _add(self, program: Program, label: str) -> None:
         for _, _, quicker in program.shortcuts:
             self._add(quicker, f"{label}_shortcut")
-        shortcuts = tuple((index, value, self.loops[each]) for index, value, each in program.shortcuts)
+        shortcuts = tuple(
+            (index, value, self.loops[each]) for index, value, each in program.shortcuts
+        )
         loop = replace(self._loop(program), shortcuts=shortcuts)
         if loop not in self._distinct:
             named = replace(loop, symbol=self._symbol(label))

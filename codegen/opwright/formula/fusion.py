@@ -123,7 +123,9 @@ def _backward(typer: Typer, call: Node) -> tuple[Program | None, tuple[str, ...]
     return None, ()
 
 
-def _fixed_exponents(typer: Typer, call: Node, general: Program) -> Iterator[tuple[int, float, Node]]:
+def _fixed_exponents(
+    typer: Typer, call: Node, general: Program
+) -> Iterator[tuple[int, float, Node]]:
     """The call again for each usual value of an input that is an exponent, as in `x ** 2`."""
     exponents = {each.args[1] for each in general.steps() if each.calls("pow")}
     index, given = next(((i, e) for i, e in enumerate(call.args) if e in exponents), (0, None))
