@@ -1091,7 +1091,7 @@ ops:
         whole = x2 // 1 == x2
         exact = not large and (x2 >= 0.5 or whole)
         direct = x2 != 0 and (exact or x1 == 0 or isinf(x1))
-        base = abs(x1) if large and whole and not direct else x1
+        base = (abs(x1) if large and not direct else x1) if whole else x1 + 0
         power = base ** (x2 - 1 if direct else x2 / 2 if large else x2)
         slope = x2 * power
         divided = slope if x2 == 0 and not abs(x1) > 0 else slope / x1

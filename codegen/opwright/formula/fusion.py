@@ -109,7 +109,8 @@ def _elementwise(op: Op, typing: Typing, typer: Typer) -> Variant:
     for index, value, fixed in _fixed_exponents(typer, call, forward):
         quick = inline(typer, outputs_of(fixed), fixed)
         forward = replace(forward, shortcuts=(*forward.shortcuts, (index, value, quick)))
-        if backward and (slopes := _backward(typer, fixed)[0]):
+        # The gradient of x ** -1 has x ** -2, whose products round otherwise than pow does.
+        if backward and value > 0 and (slopes := _backward(typer, fixed)[0]):
             backward = replace(backward, shortcuts=(*backward.shortcuts, (index, value, slopes)))
     when = _all_of([*typer.decided.items(), *dict.fromkeys(guards, True).items()])
     return Variant(typing, when, forward, backward, names)
