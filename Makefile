@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet
 CORE := $(wildcard runtime/opwright_runtime/csrc/* runtime/opwright_runtime/include/opwright/abi.h)
 
-.PHONY: generate check test lint bench clean
+.PHONY: generate check test frameworks lint bench clean
 
 generate: $(VENV)/.installed
 	$(BIN)/opwright generate
@@ -11,15 +12,18 @@ generate: $(VENV)/.installed
 check: $(VENV)/.installed
 	$(BIN)/opwright generate --check
 
-test: generate
+test: generate $(VENV)/.dev
 	$(BIN)/python -m pytest -q -n auto
 
-lint: generate
+# PyTorch and JAX are large, so `make test` skips their tests until this has installed them.
+frameworks: $(VENV)/.dev $(VENV)/.frameworks
+
+lint: generate frameworks
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: generate $(VENV)/.peers
+bench: generate frameworks
 	$(BIN)/python -m benchmarks $(ARGS)
 
 clean:
@@ -30,9 +34,10 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml setup.py $(CORE) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/.peers: pyproject.toml | $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet --editable '.[dev,peers]'
+$(VENV)/.dev $(VENV)/.frameworks: $(VENV)/.%: pyproject.toml | $(VENV)/.installed
+	$(INSTALL) 'pip>=25.1'
+	$(INSTALL) --group $*
 	touch $@
