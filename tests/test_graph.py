@@ -252,6 +252,16 @@ def test_tensors_go_through():
     assert x.grad.tolist() == [2, 4]
 
 
+def test_torch_tensors_go_through_with_the_declared_gradient(ops):
+    import torch
+
+    graph = ow.make_graph(lambda x: ow.mean(ops.spike(x[1:])), LINE).decompose()
+    x = torch.tensor([5.0, 0.0, 2.0], dtype=torch.float64, requires_grad=True)
+    graph(x).backward()
+    assert_allclose(x.grad, [0, 0.5, 0.1])
+    assert_allclose(graph.grad()(x.detach()), [0, 0.5, 0.1])
+
+
 def chain(count):
     def f(x):
         for _ in range(count):
