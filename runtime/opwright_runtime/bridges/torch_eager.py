@@ -101,8 +101,8 @@ class Rule:
         for index, result in zip(self._asked, results, strict=True):
             like = self._blanks[index]
             if result.size == like.size and result.shape[result.ndim - like.ndim :] == like.shape:
-                result = result.reshape(like.shape)
-            if result.shape != like.shape or result.dtype != like.dtype:
+                result = result.reshape(like.shape).astype(like.dtype, copy=False)
+            else:
                 result = fit(self.op.kernels.namespaces[0], result, like)
             found[index] = as_tensor(result)
         return found

@@ -27,7 +27,14 @@ _NAMESPACE = "opwright"
 _LIBRARY = torch.library.Library(_NAMESPACE, "FRAGMENT")  # type: ignore[no-untyped-call]
 
 # A param of any other type, such as `axes`, is passed as the text of a Python literal.
-_SCHEMA_TYPES = {"float": "float", "int": "int", "axis": "int", "bool": "bool", "scalar": "Scalar"}
+_SCHEMA_TYPES = {
+    "float": "float",
+    "int": "int",
+    "axis": "int",
+    "bool": "bool",
+    "scalar": "Scalar",
+    "choice": "str",
+}
 
 
 class Registered:
