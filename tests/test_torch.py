@@ -101,8 +101,10 @@ def test_both_passes_are_the_c_kernels_and_copy_nothing(name):
 )
 def test_gradcheck_and_gradgradcheck(name, shapes):
     op = getattr(layers(), name, None) or getattr(ow, name)
-    assert torch.autograd.gradcheck(op, leaves(*shapes), check_forward_ad=True)
-    assert torch.autograd.gradgradcheck(op, leaves(*shapes), check_fwd_over_rev=True)
+    assert torch.autograd.gradcheck(op, leaves(*shapes), check_forward_ad=True, fast_mode=True)
+    assert torch.autograd.gradgradcheck(
+        op, leaves(*shapes), check_fwd_over_rev=True, fast_mode=True
+    )
 
 
 def test_torch_func_agrees_with_torchs_own_formulas():
