@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 CORE := $(wildcard runtime/opwright_runtime/csrc/* runtime/opwright_runtime/include/opwright/abi.h)
 
-.PHONY: generate check test frameworks lint bench clean
+.PHONY: generate check test frameworks sanitize lint bench clean
 
 generate: $(VENV)/.installed
 	$(BIN)/opwright generate
@@ -17,6 +17,9 @@ test: generate $(VENV)/.dev
 
 # PyTorch and JAX are large, so `make test` skips their tests until this has installed them.
 frameworks: $(VENV)/.dev $(VENV)/.frameworks
+
+sanitize: $(VENV)/.dev
+	$(BIN)/python tools/sanitize.py $(ARGS)
 
 lint: generate frameworks
 	$(BIN)/ruff check .

@@ -6,6 +6,14 @@
 
 #include "tuning.h"
 
+/* AddressSanitizer must be told of padding and of idle buffers, which malloc counts as in use. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+#endif
+
 /* Stands just before the data of every buffer. */
 typedef struct {
     void *allocation;
@@ -73,6 +81,7 @@ static void *take_or_malloc(size_t size)
     char *data = allocation + sizeof(header);
     data += -(uintptr_t)data & (alignment - 1);
     *header_of(data) = (header){allocation, size};
+    ASAN_POISON_MEMORY_REGION(data, allocation + padded - data);
 #ifdef MADV_HUGEPAGE
     if (size >= OW_HUGE_BYTES)
         madvise(data, size, MADV_HUGEPAGE);
@@ -80,7 +89,7 @@ static void *take_or_malloc(size_t size)
     return data;
 }
 
-static inline void *allocate(void *context OW_UNUSED, size_t size)
+static inline void *take(size_t size)
 {
     if (size < OW_POOLED_BYTES) {
         size = (size + 63) & -64;
@@ -93,11 +102,19 @@ static inline void *allocate(void *context OW_UNUSED, size_t size)
     return take_or_malloc(size);
 }
 
+static inline void *allocate(void *context OW_UNUSED, size_t size)
+{
+    void *data = take(size);
+    ASAN_UNPOISON_MEMORY_REGION(data, data ? size : 0);
+    return data;
+}
+
 static void release(void *context OW_UNUSED, void *data, size_t size OW_UNUSED)
 {
     if (!data)
         return;
     size_t capacity = header_of(data)->capacity;
+    ASAN_POISON_MEMORY_REGION(data, capacity);
     if (capacity < OW_POOLED_BYTES) {
         discard(*spare_for(capacity));
         *spare_for(capacity) = data;
@@ -123,6 +140,7 @@ static void *reallocate(void *context, void *old, size_t size)
 {
     void *data = allocate(context, size);
     if (data && old) {
+        ASAN_UNPOISON_MEMORY_REGION(old, header_of(old)->capacity);
         memcpy(data, old, Py_MIN(size, header_of(old)->capacity));
         release(context, old, 0);
     }
