@@ -3551,7 +3551,7 @@ ops:
       numpy: |
         total = np.zeros(shape, values.dtype)
         if opwright_runtime.shapes.may_repeat(key):
-            np.add.at(total, key, values)
+            opwright_runtime.shapes.add_at(total, key, values)
         else:
             total[key] = values
         total
@@ -3637,7 +3637,8 @@ ops:
     kernel:
       numpy: |
         total, indices = x.copy(), opwright_runtime.shapes.signed(indices)
-        np.add.at(total, opwright_runtime.shapes.along_key(x.shape, indices, axis), updates)
+        key = opwright_runtime.shapes.along_key(x.shape, indices, axis)
+        opwright_runtime.shapes.add_at(total, key, updates)
         total
       torch: |
         key = opwright_runtime.shapes.along_key(x.shape, torch.as_tensor(indices).long(), axis)

@@ -1,6 +1,7 @@
 """The `opwright` command. Its status is 0, 1 for a fault or a failed check, or 2 for misuse."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -59,6 +60,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for an ASCII locale
     arguments = _parser().parse_args(argv)
     try:
         if getattr(arguments, "file", None) and not arguments.file.is_file():

@@ -246,14 +246,10 @@ class Rows:
             elif each.result in results:
                 role, position, dtype = results[each.result or 0]
             adder = address((program.adders or {})[each.dtype]) if role == _SUMMED else 0
-            return (
-                role,
-                _LEVELS[each.level],
-                position,
-                DTYPES[dtype],
-                DTYPES[working(each.dtype)],
-                adder,
-            )
+            # A search for a position compares bytes, and this cast turns any true byte into 1.
+            searched = program.ordered and role == _INPUT and each.dtype == "bool"
+            loop = "uint8" if searched else working(each.dtype)
+            return role, _LEVELS[each.level], position, DTYPES[dtype], DTYPES[loop], adder
 
         def step(each: Step | None) -> tuple[Any, ...] | None:
             if each is None:

@@ -275,6 +275,8 @@ static int read_plan(row_plan *plan, PyObject *args, PyObject *keywords)
     for (; plan->ndim < PyTuple_GET_SIZE(shape); plan->ndim++)
         if ((plan->shape[plan->ndim] = PyLong_AsSsize_t(PyTuple_GET_ITEM(shape, plan->ndim))) < 1)
             return refuse("an empty axis");
+    if (PyArray_OverflowMultiplyList(plan->shape, plan->ndim) < 0)
+        return refuse("more elements than an index counts");
     for (; program->slot_count < PyTuple_GET_SIZE(slots); program->slot_count++)
         if (read_slot(plan, &program->slots[program->slot_count],
                       PyTuple_GET_ITEM(slots, program->slot_count), &arrays) < 0)

@@ -85,7 +85,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* If a thread cannot be made, the caller does its part, and the next call tries again. */
+/* If a thread cannot be made, the others share its part, and the next call tries again. */
 static void start_workers(int count)
 {
     sigset_t all, callers; /* signals are for Python's own threads */
@@ -174,6 +174,8 @@ void ow_parallel_for(ptrdiff_t count, int parts, ow_task *task, void *context)
         parts = (int)count;
     if (started < parts)
         start_workers(parts);
+    if (parts > started)
+        parts = started;
     for (int part = 1; part < parts; part++) {
         worker *to = &workers[part];
         to->task = task, to->context = context;

@@ -1,6 +1,7 @@
 from .axes import along, at_least, expanded, moved, permuted, reduced, same, squeezed, swapped
 from .creation import given, grid, matrix, stepped
 from .indexing import (
+    add_at,
     along_key,
     assigned,
     indexed,
@@ -32,6 +33,7 @@ __all__ = [
     "RULES",
     "Number",
     "Shape",
+    "add_at",
     "along_key",
     "contracted_axes",
     "gufunc",

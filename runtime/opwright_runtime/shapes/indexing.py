@@ -104,6 +104,15 @@ def may_repeat(key: Sequence[Any]) -> bool:
     return any(getattr(part, "ndim", 0) and not _is_mask(part) for part in key)
 
 
+def add_at(total: NDArray[Any], key: tuple[Any, ...], values: NDArray[Any]) -> None:
+    """`np.add.at` for a C-ordered array. NumPy's own crashes if the picks have over 32 axes."""
+    if total.ndim + sum([getattr(part, "ndim", 1) for part in key]) <= 32:
+        np.add.at(total, key, values)
+    else:
+        places = np.arange(total.size).reshape(total.shape)[key]
+        np.add.at(total.ravel(), places.ravel(), np.broadcast_to(values, places.shape).ravel())
+
+
 def signed(indices: NDArray[Any]) -> NDArray[Any]:
     """Indices that NumPy reads rightly: it takes a huge uint64 for one that counts from the end."""
     if indices.dtype.kind != "u" or indices.itemsize < 8:
