@@ -1,6 +1,5 @@
 """Builds the runtime's C core and, for a wheel, the generated standard kernels."""
 
-import shutil
 import sys
 from pathlib import Path
 
@@ -31,7 +30,7 @@ class Build(build_ext):
         for isa, binary in build(sources).items():
             target = Path(self.build_lib, STANDARD.name, layout.binary(isa))
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(binary, target)
+            target.write_bytes(binary)
 
 
 STANDARD.mkdir(parents=True, exist_ok=True)  # so that `make generate` can make it again

@@ -3,12 +3,13 @@
 It needs only the standard library, so that a wheel can be built from generated sources.
 """
 
+import errno
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ FLAGS = (
     "-std=gnu11",
     "-O2",
     "-fPIC",
+    "-pipe",
     "-ftree-vectorize",
     "-fwrapv",
     "-fno-math-errno",
@@ -47,46 +49,53 @@ _X86_ISAS: Mapping[str, tuple[str, ...]] = {
 }
 
 
+# How a compiler says that the fault is the disk's, and not the code's.
+_NO_ROOM = (
+    *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
+    signal.strsignal(signal.SIGXFSZ) or "SIGXFSZ",
+)
+
+
 @dataclass(frozen=True)
 class Compiler:
     command: tuple[str, ...]  # with the flags that every file gets
     identity: str
     isas: Mapping[str, tuple[str, ...]]
 
+    def command_for(self, isa: str, headers: Path | None) -> list[str]:
+        folders = [INCLUDE, *([headers.absolute()] if headers else [])]
+        return [*self.command, *self.isas[isa], *(f"-I{each}" for each in folders)]
 
-def find_compiler() -> Compiler:
+    def seen(self, includes: str, isa: str, headers: Path | None) -> str:
+        """A digest of all that some `#include` lines bring in, wherever the compiler finds it."""
+        command = [*self.command_for(isa, headers), "-E", "-P", "-dD", "-x", "c", "-"]
+        with cache.scratch() as empty:  # as in a compilation, no header is found beside the source
+            done = subprocess.run(command, input=includes.encode(), capture_output=True, cwd=empty)
+        return cache.digest(done.stdout, str(done.returncode))
+
+
+def find_compiler(without: str = "generate with --no-build") -> Compiler:
     """The one that CC names, or `cc`. CFLAGS follow our own flags."""
-    program = shlex.split(os.environ.get("CC") or "cc")
+    named = os.environ.get("CC") or "cc"
     try:
-        macros = subprocess.run(
-            [*program, "-dM", "-E", "-x", "c", os.devnull],
-            capture_output=True,
-            text=True,
-            check=True,
-        ).stdout
-    except (OSError, subprocess.CalledProcessError):
+        program = shlex.split(named)
+        probe = [*program, "-dM", "-E", "-x", "c", os.devnull]
+        macros = subprocess.run(probe, capture_output=True, check=True).stdout
+    except (OSError, ValueError, subprocess.CalledProcessError):
         raise BuildError(
-            f"cannot run the C compiler '{shlex.join(program)}': install gcc or clang, name one "
-            "in CC, or generate with --no-build to run on the NumPy kernels"
+            f"cannot run the C compiler '{named}': install gcc or clang, name one in CC, "
+            f"or {without} to run on the NumPy kernels"
         ) from None
-    family = _CLANG_FLAGS if "__clang__" in macros else _GCC_FLAGS
+    family = _CLANG_FLAGS if b"__clang__" in macros else _GCC_FLAGS
     command = (*program, *FLAGS, *family, *shlex.split(os.environ.get("CFLAGS", "")))
     identity = cache.digest(*command, macros, cache.files_digest(INCLUDE, "*.h"))
-    return Compiler(command, identity, _X86_ISAS if "__x86_64__" in macros else {"baseline": ()})
+    return Compiler(command, identity, _X86_ISAS if b"__x86_64__" in macros else {"baseline": ()})
 
 
-def local_headers(text: str, folder: Path) -> dict[Path, bytes]:
-    """The headers beside a catalogue that some C includes, directly or through one another."""
-    found: dict[Path, bytes] = {}
-    pending = [(folder, text)]
-    while pending:
-        near, code = pending.pop()
-        for name in re.findall(r'^\s*#\s*include\s*["<]([^">]+)', code, re.MULTILINE):
-            for path in ((near / name).resolve(), (folder / name).resolve()):
-                if path not in found and path.is_file():
-                    found[path] = path.read_bytes()
-                    pending.append((path.parent, found[path].decode("latin-1")))
-    return found
+def prelude(source: str) -> str:
+    """The lines that bring in every header of a source that is not the runtime's own."""
+    lines = re.findall(r"^\s*#\s*include(?! <opwright/).*\n", source, re.MULTILINE)
+    return "".join(lines) + "#include <opwright/kernel.h>\n"
 
 
 def build(
@@ -94,92 +103,125 @@ def build(
     libraries: Sequence[str] = (),
     headers: Path | None = None,
     only: str | None = None,
-) -> dict[str, Path]:
-    """The binary in the cache for each instruction set, or for the `only` one.
+) -> dict[str, bytes]:
+    """The binary for each instruction set, or for the `only` one.
 
     `sources` has the text of each file by its name; `headers` is where the user's own are.
     """
     compiler = find_compiler()
-    objects = cache.folder("objects")
-    includes = [f"-I{INCLUDE}", *([f"-I{headers.absolute()}"] if headers else [])]
-    keys = {
-        name: cache.digest(name, text, *(local_headers(text, headers).values() if headers else ()))
-        for name, text in sorted(sources.items())
-    }
     isas = [isa for isa in compiler.isas if only in (None, isa)]
-    targets = {
-        (name, isa): objects / f"{cache.digest(compiler.identity, key)}-{isa}.o"
-        for isa in isas
-        for name, key in keys.items()
+    flags = _link_flags(compiler, libraries)
+    places = _object_paths(compiler, sources, isas, headers)
+    stored = {
+        isa: cache.folder("binaries") / cache.digest(*(p.name for p in paths.values()), *flags)
+        for isa, paths in places.items()
     }
-    logs: dict[str, str] = {}
-
-    def compile_one(job: tuple[str, str]) -> None:
-        name, isa = job
-        if name in logs:
-            return
-        try:
-            with cache.staged(targets[job]) as target:
-                target.with_name(name).write_text(sources[name], encoding="utf-8")
-                flags = [*compiler.isas[isa], *includes, "-c", name, "-o", target.name]
-                _run([*compiler.command, *flags], target.parent)
-        except subprocess.CalledProcessError as error:
-            logs[name] = error.stdout
-
-    jobs = [job for job, path in targets.items() if not path.exists()]
-    jobs.sort(key=lambda job: -len(sources[job[0]]))  # so that no core waits for a long last one
-    pool = ThreadPoolExecutor(cores())
-    try:
-        for _ in progress(pool.map(compile_one, jobs), len(jobs), "compiling"):
-            pass
-        if logs:
-            raise CompileError(logs)
-        linked = pool.map(
-            lambda isa: _link(compiler, {name: targets[name, isa] for name in keys}, libraries),
-            isas,
-        )
-        return dict(zip(isas, linked, strict=True))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # A library may be static, and have changed, so a binary that has one is always linked again.
+    binaries = {isa: data for isa in isas if not libraries and (data := cache.read(stored[isa]))}
+    missing = {isa: paths for isa, paths in places.items() if isa not in binaries}
+    for isa, objects in _compile(compiler, sources, missing, headers).items():
+        binaries[isa] = _link(compiler, objects, flags)
+    if missing and places != _object_paths(find_compiler(), sources, isas, headers):
+        # A header was edited meanwhile, so the objects may not be what their names say.
+        for path in (path for paths in missing.values() for path in paths.values()):
+            path.unlink(missing_ok=True)
+    elif not libraries:
+        for isa in missing:
+            cache.write(stored[isa], binaries[isa])
+    return {isa: binaries[isa] for isa in isas}
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _link(compiler: Compiler, objects: Mapping[str, Path], libraries: Sequence[str]) -> Path:
-    flags = [
-        *shlex.split(os.environ.get("LDFLAGS", "")),
-        *(f"-l{name}" for name in libraries),
-        "-lm",
-    ]
+def _object_paths(
+    compiler: Compiler, sources: Mapping[str, str], isas: Sequence[str], headers: Path | None
+) -> dict[str, dict[str, Path]]:
+    """Where the cache keeps each object, by instruction set and source."""
+    folder = cache.folder("objects")
+    preludes = {name: prelude(text) for name, text in sorted(sources.items())}
+    paths = {}
+    for isa in isas:
+        seen = {each: compiler.seen(each, isa, headers) for each in set(preludes.values())}
+        paths[isa] = {
+            name: folder / cache.digest(compiler.identity, isa, seen[each], name, sources[name])
+            for name, each in preludes.items()
+        }
+    return paths
+
+
+def _compile(
+    compiler: Compiler,
+    sources: Mapping[str, str],
+    places: Mapping[str, Mapping[str, Path]],
+    headers: Path | None,
+) -> dict[str, dict[str, bytes]]:
+    objects = {
+        isa: {name: cache.read(path) or b"" for name, path in paths.items()}
+        for isa, paths in places.items()
+    }
+    logs: dict[str, str] = {}
+
+    def compile_one(job: tuple[str, str]) -> None:
+        isa, name = job
+        if name in logs:
+            return
+        try:
+            command = [*compiler.command_for(isa, headers), "-c", name]
+            objects[isa][name] = _run(command, {name: sources[name].encode()})
+            cache.write(places[isa][name], objects[isa][name])
+        except subprocess.CalledProcessError as error:
+            logs[name] = error.stdout
+
+    jobs = [(isa, name) for isa in objects for name, data in objects[isa].items() if not data]
+    jobs.sort(key=lambda job: -len(sources[job[1]]))  # so that no core waits for a long last one
+    pool = ThreadPoolExecutor(cores())
+    try:
+        for _ in progress(pool.map(compile_one, jobs), len(jobs), "compiling"):
+            pass
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if logs:
+        raise CompileError(logs)
+    return objects
+
+
+def _link_flags(compiler: Compiler, libraries: Sequence[str]) -> list[str]:
+    flags = [*shlex.split(os.environ.get("LDFLAGS", "")), *(f"-l{each}" for each in libraries)]
     if sys.platform == "linux" and not any("-fsanitize" in each for each in compiler.command):
         flags.append("-Wl,--no-undefined")
-    names = [path.name for path in objects.values()]
-    binary = cache.folder("binaries") / f"{cache.digest(*names, *flags)}.so"
-    if binary.exists():
-        return binary
+    return [*flags, "-lm"]
+
+
+def _link(compiler: Compiler, objects: Mapping[str, bytes], flags: Sequence[str]) -> bytes:
+    files = {f"{name}.o": data for name, data in objects.items()}
     try:
-        with cache.staged(binary) as target, tempfile.NamedTemporaryFile("w") as listing:
-            print(*names, file=listing, flush=True)
-            command = [*compiler.command, "-shared", "-o", str(target), f"@{listing.name}", *flags]
-            _run(command, cache.folder("objects"))
+        listing = {"objects": os.fsencode(" ".join(files))}
+        return _run([*compiler.command, "-shared", "@objects", *flags], files | listing)
     except subprocess.CalledProcessError as error:
-        log = error.stdout
-        blamed = [name for name, path in objects.items() if path.name in log]
-        for name in blamed:
-            log = log.replace(objects[name].name, name)
-        raise CompileError(dict.fromkeys(blamed or [""], log)) from None
-    return binary
+        named = set(re.findall(r"([\w-]+\.c)\.o\b", error.stdout))
+        blamed = [name for name in objects if name in named]
+        raise CompileError(dict.fromkeys(blamed or [""], error.stdout)) from None
 
 
-def _run(command: Sequence[str], folder: Path) -> None:
-    subprocess.run(
-        command,
-        cwd=folder,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        check=True,
-    )
+def _run(command: Sequence[str], files: Mapping[str, bytes]) -> bytes:
+    """What the compiler makes of some files."""
+    with cache.scratch() as folder:
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+        done = subprocess.run(
+            [*command, "-o", "made"],
+            cwd=folder,
+            env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode == 0:
+            return (folder / "made").read_bytes()
+    for reason in _NO_ROOM:
+        if reason in done.stdout:
+            raise cache.unwritable(reason)
+    raise subprocess.CalledProcessError(done.returncode, command, done.stdout)

@@ -4,12 +4,12 @@ import json
 import multiprocessing
 import os
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from pathlib import Path
-
-from opwright_runtime import layout
 
 from . import cache, compiler
 from .catalogue.loader import read_catalogue
@@ -46,18 +46,17 @@ class Generated:
     def write(self, root: Path, build: bool = True, only_isa: str | None = None) -> Changes:
         """Compiles first, so that a compiler error too leaves the last good output whole."""
         writer = self.writer(root)
-        folder = f"{writer.package}/{layout.NATIVE}/"
-        sources = {
-            path.removeprefix(folder): data.decode()
-            for path, data in writer.files.items()
-            if path.startswith(folder)
-        }
-        return writer.write(self._compile(sources, only_isa) if build and sources else {})
+        return writer.write(self.compile(writer.sources(), only_isa) if build else {})
 
-    def _compile(self, sources: Mapping[str, str], only_isa: str | None) -> dict[str, Path]:
-        libraries = sorted({name for each in self.outputs.values() for name in each.libraries})
+    @property
+    def libraries(self) -> list[str]:
+        return sorted({name for each in self.outputs.values() for name in each.libraries})
+
+    def compile(self, sources: Mapping[str, str], only_isa: str | None) -> dict[str, bytes]:
+        if not sources:
+            return {}
         try:
-            return compiler.build(sources, libraries, self.path.parent, only_isa)
+            return compiler.build(sources, self.libraries, self.path.parent, only_isa)
         except CompileError as error:
             raise self._blame(error) from None
 
@@ -103,8 +102,9 @@ def check(path: Path) -> Registry:
 def generate(path: Path, data: bytes | None = None, fork: bool = True) -> Generated:
     """Checks and renders the ops that have changed, and takes the rest from the cache."""
     registry, faults, sound = _read(path, data)
+    cache.tidy()
     store = cache.folder("ops") / f"{cache.digest(os.fsencode(path.resolve()))}.json"
-    known = json.loads(store.read_bytes()) if store.exists() else {}
+    known = json.loads(cache.read(store) or "{}")
     keys = _fingerprints(registry, sound)
     changed = [op for op in sound if keys[op] not in known]
     for op, (found, output) in zip(changed, _process(changed, emit=True, fork=fork), strict=True):
@@ -112,10 +112,8 @@ def generate(path: Path, data: bytes | None = None, fork: bool = True) -> Genera
         if output:
             known[keys[op]] = [output.files, output.libraries, output.stub]
     if changed:
-        with cache.staged(store) as target:
-            target.write_text(
-                json.dumps({key: known[key] for key in keys.values() if key in known})
-            )
+        current = {key: known[key] for key in keys.values() if key in known}
+        cache.write(store, json.dumps(current).encode())
     if faults:
         raise CatalogueError(faults)
     return Generated(path, registry, {op.name: OpOutput(*known[keys[op]]) for op in sound})
@@ -156,11 +154,28 @@ def _process(ops: Sequence[Op], emit: bool, fork: bool) -> Iterator[_Outcome]:
         yield from progress((_process_op(op, emit) for op in ops), len(ops), "checking")
         return
     _FORKED[:] = ops
-    with ProcessPoolExecutor(compiler.cores(), multiprocessing.get_context("fork")) as pool:
+    context = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(compiler.cores(), context, _end_with_parent)
+    try:
         chunk = len(ops) // 200 + 1
         outcomes = pool.map(_process_forked, range(len(ops)), [emit] * len(ops), chunksize=chunk)
         yield from progress(outcomes, len(ops), "checking")
-    _FORKED.clear()
+    except BrokenProcessPool:
+        raise BuildError("a process that was checking ops died: is memory short?") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+        _FORKED.clear()
+
+
+def _end_with_parent() -> None:
+    """A worker whose parent is killed would otherwise wait for more work for ever."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def _process_forked(index: int, emit: bool) -> _Outcome:

@@ -1,11 +1,10 @@
 """The one place where generated files are written. It touches only files that it made itself."""
 
-import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from . import cache
 from .errors import BuildError
 
 MANIFESTS = ".opwright"
+_SCRATCH = f"{MANIFESTS}/scratch"
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,10 @@ class Changes:
 
 
 class Writer:
-    """A manifest in the output folder lists the files of each package, with their checksums."""
+    """A manifest in the output folder lists the files of each package, with their checksums.
+
+    During a run it lists the earlier files too, and both checksums of a file that changes.
+    """
 
     def __init__(
         self, root: Path, package: str, catalogue: str, files: Mapping[str, str | bytes]
@@ -38,60 +41,93 @@ class Writer:
         }
         self.manifest = f"{MANIFESTS}/{package}.json"
 
+    def sources(self) -> dict[str, str]:
+        """The package's C, by file name."""
+        folder = f"{self.package}/{layout.NATIVE}/"
+        return {
+            path.removeprefix(folder): data.decode()
+            for path, data in self.files.items()
+            if path.startswith(folder)
+        }
+
     def changes(self) -> Changes:
         """How the folder differs from what it should hold."""
         wanted = self.files | {self.manifest: self._listing({})}
         written = [path for path, data in wanted.items() if self._read(path) != data]
         removed = [
             path
-            for path, checksum in self._owned().items()
+            for path, checksums in self._owned().items()
             if path not in wanted and (data := self._read(path)) is not None
-            if checksum == _checksum(data)  # one that has been edited since is the user's now
+            if _checksum(data) in checksums  # one that has been edited since is the user's now
         ]
+        if (self.root / _marker(self.package)).exists():
+            removed.append(_marker(self.package))
         return Changes(tuple(written), tuple(removed))
 
-    def write(self, binaries: Mapping[str, Path]) -> Changes:
+    def write(self, binaries: Mapping[str, bytes]) -> Changes:
         """Brings the folder up to date. Until that is done, its package refuses to be imported."""
-        self.root.mkdir(parents=True, exist_ok=True)
-        with _locked(self.root):
-            owned, changes = self._owned(), self.changes()
-            self._refuse_foreign([path for path in changes.written if path not in owned])
-            marker = self.root / self.package / layout.UNFINISHED
-            fresh = {
-                f"{self.package}/{layout.binary(i)}": p.read_bytes() for i, p in binaries.items()
-            }
-            copies = {path: data for path, data in fresh.items() if self._read(path) != data}
-            stale = self._stale_binaries(changes, fresh)
-            if changes.written or changes.removed or copies or stale:
-                marker.parent.mkdir(exist_ok=True)
-                marker.touch()
-                # A run that is cut short must still own whatever it has written or not yet removed.
-                if self.manifest in changes.written:
-                    self._put(self.manifest, self._listing({p: owned[p] for p in changes.removed}))
-                for path in (*changes.removed, *stale):
-                    self._remove(path)
-                for path in changes.written:
-                    self._put(path, self.files[path] if path in self.files else self._listing({}))
-                for path, data in copies.items():
-                    self._put(path, data)
-            marker.unlink(missing_ok=True)
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            with cache.locked(self.root):
+                return self._update(binaries)
+        except OSError as error:
+            raise BuildError(
+                f"cannot write {error.filename or self.root} ({error.strerror}): mend that and "
+                "generate again, or choose another folder with -o"
+            ) from None
+
+    def _update(self, binaries: Mapping[str, bytes]) -> Changes:
+        owned, changes = self._owned(), self.changes()
+        self._refuse_foreign([path for path in changes.written if path not in owned])
+        fresh = {f"{self.package}/{layout.binary(isa)}": data for isa, data in binaries.items()}
+        copies = {path: data for path, data in fresh.items() if self._read(path) != data}
+        manifests = [path for path in owned if path.startswith(f"{MANIFESTS}/")]
+        earlier = [Path(path).stem for path in manifests if path != self.manifest]  # package names
+        stale = [path for path in self._stale_binaries(earlier) if path not in fresh]
+        (self.root / _SCRATCH).unlink(missing_ok=True)
+        if not (changes.written or changes.removed or copies or stale):
+            return changes
+
+        # In this order, a run that is cut short still owns all that it leaves.
+        if self.manifest in changes.written:
+            self._put(self.manifest, self._listing({p: owned[p] for p in owned.keys() - manifests}))
+        markers = [_marker(each) for each in (*earlier, self.package)]
+        for marker in markers:
+            (self.root / marker).parent.mkdir(exist_ok=True)
+            (self.root / marker).touch()
+        gone = [path for path in owned if path not in self.files and self._read(path) is None]
+        for path in (*stale, *changes.removed, *gone):
+            if path not in markers and path not in manifests:
+                self._remove(path)
+        for name, marker in zip(earlier, markers, strict=False):
+            self._remove(marker)
+            self._remove(f"{MANIFESTS}/{name}.json")
+        for path in changes.written:
+            self._put(path, self.files[path] if path in self.files else self._listing({}))
+        for path, data in copies.items():
+            self._put(path, data)
+        (self.root / markers[-1]).unlink()
         return changes
 
-    def _owned(self) -> dict[str, str]:
+    def _owned(self) -> dict[str, list[str]]:
         """What earlier runs wrote for this package, or for this catalogue under another name."""
-        owned: dict[str, str] = {}
+        owned: dict[str, list[str]] = {}
         for path in sorted((self.root / MANIFESTS).glob("*.json")):
             name = f"{MANIFESTS}/{path.name}"
             try:
                 listing = json.loads(path.read_bytes())
                 if name == self.manifest or listing["catalogue"] == self.catalogue:
-                    owned |= {**listing["files"], name: _checksum(path.read_bytes())}
+                    own = {**listing["files"], name: _checksum(path.read_bytes())}
+                    owned |= {p: [*owned.get(p, ()), *str.split(c)] for p, c in own.items()}
             except (ValueError, KeyError, TypeError):
                 raise BuildError(f"{path} is damaged: restore it, or delete {self.root}") from None
         return {p: c for p, c in owned.items() if not os.path.isabs(p) and ".." not in p.split("/")}
 
-    def _listing(self, leaving: Mapping[str, str]) -> bytes:
-        files = {path: _checksum(data) for path, data in self.files.items()} | dict(leaving)
+    def _listing(self, earlier: Mapping[str, Collection[str]]) -> bytes:
+        found = {path: {_checksum(data)} for path, data in self.files.items()}
+        for path, checksums in earlier.items():
+            found.setdefault(path, set()).update(checksums)
+        files = {path: " ".join(sorted(checksums)) for path, checksums in found.items()}
         return json.dumps({"catalogue": self.catalogue, "files": files}, indent=1).encode() + b"\n"
 
     def _refuse_foreign(self, paths: list[str]) -> None:
@@ -103,24 +139,16 @@ class Writer:
                 "Move it away, or choose another folder with -o"
             )
 
-    def _stale_binaries(self, changes: Changes, fresh: Mapping[str, bytes]) -> list[str]:
-        """Binaries that are not being replaced, though their sources change."""
-        changed = [Path(p) for p in (*changes.written, *changes.removed) if p.endswith(".c")]
-        folders = {self.root / path.parents[1] for path in changed}
-        if not fresh:
-            folders |= self._mismatched()
-        found = (path for folder in folders for path in folder.glob(layout.binary("*")))
-        return [
-            name for path in found if (name := path.relative_to(self.root).as_posix()) not in fresh
-        ]
-
-    def _mismatched(self) -> set[Path]:
-        """The package, if its binaries lack the digest of its sources, as after a checkout."""
-        folder = self.root / self.package
+    def _stale_binaries(self, earlier: Collection[str]) -> list[str]:
+        """Those of the package's earlier names, and those that lack the digest of its sources."""
         identity = self.files.get(f"{self.package}/{layout.IDENTITY}", b"")
         digest = identity.partition(b'ow_digest[] = "')[2].partition(b'"')[0]
-        current = all(digest in path.read_bytes() for path in folder.glob(layout.binary("*")))
-        return set() if current else {folder}
+        return [
+            path.relative_to(self.root).as_posix()
+            for package in (*earlier, self.package)
+            for path in (self.root / package).glob(layout.binary("*"))
+            if package in earlier or not digest or digest not in path.read_bytes()
+        ]
 
     def _read(self, path: str) -> bytes | None:
         try:
@@ -129,41 +157,34 @@ class Writer:
             return None
 
     def _put(self, path: str, data: bytes) -> None:
-        target = self.root / path
+        target, scratch = self.root / path, self.root / _SCRATCH
         target.parent.mkdir(parents=True, exist_ok=True)
-        _forget_bytecode(target)
         # Under a new inode, since a running program may have the old binary mapped.
-        scratch = self.root / self.package / f"{layout.UNFINISHED}-file"
         scratch.write_bytes(data)
+        # Python trusts bytecode whose source has kept its size and its time to the second.
+        if target.suffix == ".py" and target.exists():
+            later = int(target.stat().st_mtime) + 1
+            if scratch.stat().st_mtime < later:
+                os.utime(scratch, (later, later))
         shutil.move(scratch, target)
 
     def _remove(self, path: str) -> None:
+        """With its bytecode, and the folders that this leaves empty."""
         target = self.root / path
-        _forget_bytecode(target)
-        target.unlink(missing_ok=True)
-        with suppress(OSError):
-            (target.parent / "__pycache__").rmdir()
-        for folder in Path(path).parents[:-1]:
+        bytecode = target.parent / "__pycache__"
+        if target.suffix == ".py":
+            for compiled in bytecode.glob(f"{target.stem}.*.pyc"):
+                compiled.unlink()
+        if not target.is_dir():
+            target.unlink(missing_ok=True)
+        for folder in (bytecode, *(self.root / each for each in Path(path).parents[:-1])):
             with suppress(OSError):
-                (self.root / folder).rmdir()
+                folder.rmdir()
+
+
+def _marker(package: str) -> str:
+    return f"{package}/{layout.UNFINISHED}"
 
 
 def _checksum(data: bytes) -> str:
     return cache.digest(data)[:12]
-
-
-def _forget_bytecode(source: Path) -> None:
-    """Python trusts bytecode whose source has kept its size and its time to the second."""
-    if source.suffix == ".py":
-        for compiled in (source.parent / "__pycache__").glob(f"{source.stem}.*.pyc"):
-            compiled.unlink()
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
