@@ -1,8 +1,11 @@
-"""A user's project of two ops, for the tests of generating and loading."""
+"""A user's project of two ops, for the tests of generating and loading, and a way to fork."""
 
 import os
+import pickle
+import signal
 import subprocess
 import sys
+import traceback
 
 from opwright.cli import main
 
@@ -40,3 +43,29 @@ class Project:
             text=True,
         )
         return done.stdout + done.stderr
+
+
+def forked(function):
+    """What the function returns in a child process, or None if it is killed."""
+    reader, writer = os.pipe()
+    if not (child := os.fork()):
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(300)
+            try:
+                answer = (function(), None)
+            except BaseException:
+                answer = (None, traceback.format_exc())
+            os.write(writer, pickle.dumps(answer))
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        said = pipe.read()
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status == -signal.SIGKILL:
+        return None
+    assert status == 0
+    value, failure = pickle.loads(said)
+    assert not failure, failure
+    return value
