@@ -206,6 +206,13 @@ def test_adding_at_repeated_positions_in_many_dimensions(ndim):
     assert (ow.grad(lambda t: ow.sum(ow.repeat(t, indices, axis=-1)))(x) == indices).all()
 
 
+def test_a_result_of_more_than_64_dimensions_is_refused():
+    x = np.zeros((1,) * 40, np.int64)
+    for call in (lambda: ow.take(x, x, axis=0), lambda: ow.tensordot(x, x, axes=0)):
+        with pytest.raises(ValueError, match="more than 64 axes"):
+            call()
+
+
 def test_64_dimensions_that_cannot_be_merged():
     x = numbers((3,) * 10)[(np.s_[:2],) * 10].transpose(np.random.default_rng(0).permutation(10))
     deep, weight = x.reshape((1,) * 54 + x.shape), ow.asarray(np.ones(2), requires_grad=True)

@@ -16,6 +16,8 @@ from .shapes import Number, Shape
 # What a bad call raises. AxisError is first, since it is both of the next two.
 REFUSALS = (AxisError, IndexError, ValueError, TypeError, OverflowError, ZeroDivisionError)
 
+_MOST_AXES = 64  # NumPy's limit
+
 
 class Spec(NamedTuple):
     """What is known of an array without its data."""
@@ -44,9 +46,12 @@ def result_shapes(
         return None
     try:
         found = definition.shape(*map(_shape_of, inputs), *params)
+        shapes = found if isinstance(found, list) else [found] * len(signature.outputs)
+        if any(len(each) > _MOST_AXES for each in shapes):  # np.take would crash
+            raise ValueError(f"its result would have more than {_MOST_AXES} axes")
     except REFUSALS as error:
         raise refusal(error, definition, inputs) from None
-    return found if isinstance(found, list) else [found] * len(signature.outputs)
+    return shapes
 
 
 def refusal(error: Exception, definition: Definition, inputs: Sequence[Any]) -> Exception:
