@@ -15,6 +15,10 @@ from .signature import Signature, Typing
 _OVERLAP_WORK: Any = 100
 
 
+class WrongShape(ValueError):
+    """A body's results are not what its entry declares, so the fault is not in the call."""
+
+
 def promoted(signature: Signature, typing: Typing, inputs: Sequence[Any], widen: bool) -> list[Any]:
     """The inputs in their dtypes or, with `widen`, in those that steps run in."""
     shared = signature.effect == "view" or (signature.effect == "inplace" and not widen)
@@ -74,10 +78,10 @@ def check_results(
     """Holds the shapes of a body's results to those that its entry declares, if it does."""
     count = len(signature.outputs) if declared is None else len(declared)
     if len(found) != count and not (declared is None and signature.outputs[0].variadic):
-        raise ValueError(f"{signature.name}: its body gave {len(found)} results, not {count}")
+        raise WrongShape(f"{signature.name}: its body gave {len(found)} results, not {count}")
     for one, other in zip(found, declared or (), strict=False):
         if not agrees(one, other):
-            raise ValueError(
+            raise WrongShape(
                 f"{signature.name}: its body gave a result of shape {one}, "
                 f"but its 'shape' says {other}"
             )

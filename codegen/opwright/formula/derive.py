@@ -34,7 +34,7 @@ def gradients(
     ]
     flowing = [each if each.dtype in dtypes.FLOATING else None for each in incoming]
     varying = [index for index in wanted if call.args[index].number is None]
-    found = _pull(typer, rows, call, outputs, flowing, varying, readable)
+    found = pull(typer, rows, call, outputs, flowing, varying, readable)
     if rows:
         found = {index: rows.fit(each, call.args[index]) for index, each in found.items()}
     return {
@@ -47,7 +47,7 @@ def _zero(typer: Typer, like: Node) -> Node:
     return typer.cast(constant(0), like.dtype or "")
 
 
-def _pull(
+def pull(
     typer: Typer,
     rows: Levels | None,
     call: Node,
@@ -84,7 +84,7 @@ def _pull(
     marks = {new: index for index, new in enumerate(marked) if new is not call.args[index]}
     if marks:
         values = typer.body(make("call", op, marked, call.dtype, call.typing))
-        totals = _sweep(typer, rows, values, incoming, set(marks), set(marked), readable)
+        totals = sweep(typer, rows, values, incoming, set(marks), set(marked), readable)
         found |= {index: totals[mark] for mark, index in marks.items() if mark in totals}
     return found
 
@@ -129,7 +129,7 @@ def _is_finite(node: Node) -> bool:
     return bool(node.number is not None and node.number - node.number == 0)
 
 
-def _sweep(
+def sweep(
     typer: Typer,
     rows: Levels | None,
     roots: Sequence[Node],
@@ -171,7 +171,7 @@ def _sweep(
             incoming = [totals.get(each) for each in outputs]
             if any(incoming):
                 wanted = [index for index, each in enumerate(node.args) if each in active]
-                found = _pull(typer, rows, node, outputs, incoming, wanted, readable)
+                found = pull(typer, rows, node, outputs, incoming, wanted, readable)
                 for index, gradient in found.items():
                     add(node.args[index], gradient)
     return totals

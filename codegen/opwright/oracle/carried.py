@@ -13,7 +13,7 @@ from ..formula.nodes import Node, make
 from ..formula.typer import outputs_of, typing_of
 from .definitions import Definitions
 from .exact import Point, evaluate
-from .intervals import arithmetic, complex_arithmetic
+from .intervals import arithmetic, complex_arithmetic, widened
 from .program import Program, flatten, is_built_in
 from .ranges import Interval, Range, anything, hull, only, overlap, within
 from .values import (
@@ -35,13 +35,18 @@ _IEEE = frozenset({"add", "subtract", "multiply", "divide"})
 _MAX_SAMPLES = 256
 
 
+def loosened(node: Node, ulps: int) -> Node:
+    """The same exact value, which a kernel may have to within some ULP. A zero stays one."""
+    return make("cast", ulps, [node], node.dtype) if node.dtype in FORMATS else node
+
+
 class Carried:
     """A graph in the dtypes that kernels use. An op with a stated bound is one step of it."""
 
     def __init__(self, definitions: Definitions, roots: Sequence[Node]) -> None:
         self._program = flatten(roots, definitions.unbounded_formula)
         self._steps = {
-            node: _Step(definitions, node)
+            node: _shared_step(definitions, node)
             for node, _ in self._program.steps
             if node.kind in ("call", "mp", "cast") and node.number is None
         }
@@ -59,6 +64,15 @@ class Carried:
             else:
                 found.append(only(node.number) if node.dtype else None)
         return [found[each] for each in self._program.outputs]
+
+
+def _shared_step(definitions: Definitions, node: Node) -> "_Step":
+    operands = tuple((each.dtype, repr(each.number)) if each.dtype else each for each in node.args)
+    key = node.kind, node.head, node.dtype, node.typing, operands
+    if key not in definitions.steps:
+        definitions.steps[key] = _Step(definitions, node)
+    step: _Step = definitions.steps[key]
+    return step
 
 
 class _Step:
@@ -95,6 +109,8 @@ class _Step:
             self._default = MP_STEP_ULP * any(each.dtype in dtypes.COMPLEX for each in args)
 
     def ranges(self, operands: Sequence[Range]) -> list[Range]:
+        if self._node.kind == "cast" and self._node.head:
+            return [tuple(widened(each, self._node.head, self._dtypes[0]) for each in operands[0])]
         if self._name == "where":
             (condition,) = operands[0]
             return [hull(operands[1 if each else 2] for each in (condition.low, condition.high))]

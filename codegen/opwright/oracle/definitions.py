@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..formula.nodes import Node
 from ..formula.registry import Registry
@@ -33,6 +34,7 @@ class Definitions:
         self.exact = BoundTyper(registry, self._holds, exact=True)
         self.rounding = BoundTyper(registry, self._holds, exact=False)
         self.stand_in = stand_in
+        self.steps: dict[object, Any] = {}  # for Carried: the elements of an array share theirs
 
     def _holds(self, condition: Node) -> bool:
         return bool(evaluate(self.program([condition]), {})[0])

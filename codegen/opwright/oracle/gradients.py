@@ -12,6 +12,10 @@ from opwright_runtime.signature import Typing
 from ..diagnostics import CatalogueError, Diagnostic
 from ..formula.registry import Op
 from . import points
+from .arrays.call import Unknown, input_of
+from .arrays.calls import SILENCES, Calls
+from .arrays.truth import ArrayTruth
+from .definitions import Definitions
 from .estimate import Array, Columns, estimate
 from .exact import Point
 from .truth import Truth, is_surrogate, reached
@@ -19,6 +23,10 @@ from .values import Value, is_finite, rounded
 
 _ORDINARY_POINTS = 24
 _LANDMARKS = 12
+_ARRAY_SHAPES = ((2, 3), (2, 4), (4,), (1, 4, 2))
+_ARRAY_CASES = 3
+_GUESSES = 100
+_MOST_ELEMENTS = 64
 _STEP = 2.0**-22
 # A gradient formula may give its constants to seven digits, or to five if it is for float32 alone.
 _TOLERANCE = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-4}
@@ -26,7 +34,7 @@ _TOLERANCE = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-4}
 
 def check_gradients(op: Op) -> list[Diagnostic]:
     """One fault for each input whose gradient is wrong. No kernel or Python text is run."""
-    if not op.elementwise or not op.differentiable or is_surrogate(op):
+    if not op.differentiable or is_surrogate(op):
         return []
     faults: dict[str, Diagnostic] = {}
     for truth in _cases(op):
@@ -42,12 +50,14 @@ def check_gradients(op: Op) -> list[Diagnostic]:
 def _cases(op: Op) -> Iterator[Truth]:
     distinct: dict[object, str] = {}
     for dtype in reversed(dtypes.FLOATING):
-        if dtype in op.signature.dtypes and op.elementwise:
+        if dtype in op.signature.dtypes:
             grads = (op.gradient(name, dtype) for name in op.differentiable)
             distinct.setdefault((op.formula(dtype), op.reference(dtype), *grads), dtype)
     options = [len(each.type) for each in op.signature.params if isinstance(each.type, tuple)]
     for dtype in distinct.values():
-        for typing in points.typings(op, dtype):
+        if not op.elementwise:
+            yield from _array_cases(op, dtype)
+        for typing in points.typings(op, dtype) if op.elementwise else ():
             yield from _settings(op, typing, max([2, *options]) + (len(op.signature.params) > 1))
 
 
@@ -62,21 +72,62 @@ def _settings(op: Op, typing: Typing, count: int) -> Iterator[Truth]:
                 raise
 
 
+def _array_cases(op: Op, dtype: str) -> Iterator[Truth]:
+    """A few valid calls on small arrays, which differ in their params or in the inputs given."""
+    kinds = (getattr(op.entry.grads.get(name), "kind", "formula") for name in op.differentiable)
+    if "formula" not in kinds:
+        return
+    definitions = Definitions(op.registry)
+    calls = Calls(op, dtype, definitions)
+    guesses = itertools.chain(
+        *(itertools.islice(calls.guesses(shape), 12) for shape in _ARRAY_SHAPES),
+        calls.examples(),
+        itertools.islice(calls.guesses(), _GUESSES),
+    )
+    seen: set[str] = set()
+    for guess in guesses:
+        key = repr([list(guess.inputs), guess.params])
+        if key in seen or guess.size > _MOST_ELEMENTS or not guess.size:
+            continue
+        try:
+            if (call := calls.inside(guess)) is None:
+                continue
+            truth = ArrayTruth(call, definitions)
+            flows = set(truth.incoming.values()) & set(dtypes.FLOATING)
+            known = flows and truth.gradient_graphs and not truth.program.has_opaque_calls
+        except Unknown:
+            return
+        except SILENCES:
+            continue
+        if known:
+            yield truth
+        seen.add(key)
+        plain = not op.signature.params and not any(each.optional for each in op.signature.inputs)
+        if plain or len(seen) == _ARRAY_CASES:
+            return
+
+
 def _mismatches(truth: Truth) -> Iterator[tuple[str, Diagnostic]]:
     columns, ordinary = _points(truth)
     if not points.length(columns):
         return
     for index, name in enumerate(truth.incoming):
-        columns[name] = np.full(points.length(columns), 1.5 - 0.875 * index)
+        columns[name] = np.full(points.length(columns), 1.5 - 0.875 * (index * index % 11))
+    faulty = set()
     for name, doubts, scale in _doubts(truth, columns, ordinary):
+        if input_of(name) in faulty:
+            continue
         for point in points.points_of(points.rows(columns, doubts)):
             if fault := _examine(truth, point, name, scale):
-                yield name, fault
+                faulty.add(input_of(name))
+                yield input_of(name), fault
                 break
 
 
 def _points(truth: Truth) -> tuple[Columns, int]:
     """Ordinary points, and how many they are, followed by the points where branches may meet."""
+    if isinstance(truth, ArrayTruth) and truth.pinned:
+        return {name: np.array([value]) for name, value in truth.point.items()}, 1
     base = points.draw(truth, np.random.default_rng(0), _ORDINARY_POINTS, points.ordinary)
     count = points.length(base)
     real = [name for name, dtype in truth.inputs.items() if dtype in dtypes.FLOATING]
@@ -84,6 +135,9 @@ def _points(truth: Truth) -> tuple[Columns, int]:
     if not count:
         return base, 0
     marks = [float(each) for each in truth.landmarks[1:_LANDMARKS] if each < 1e300]
+    if isinstance(truth, ArrayTruth):
+        ties = points.joined(*_array_ties(base, marks[:4]))
+        return points.joined(base, points.inside(truth, ties)), count
     values = np.array([0.0, *marks, *(-each for each in marks)])
     others = points.rows(base, np.arange(len(values)) % count)
     batches = [others | {name: values} for name in real]
@@ -94,6 +148,20 @@ def _points(truth: Truth) -> tuple[Columns, int]:
         pairs = itertools.islice(itertools.combinations(real, 2), 28)
         batches += [few | {second: few[first]} for first, second in pairs]
     return points.joined(base, points.inside(truth, points.joined(*batches))), count
+
+
+def _array_ties(base: Columns, marks: list[float]) -> Iterator[Columns]:
+    """Sets one element, one input or all inputs to each landmark, and makes elements equal."""
+    values = np.array([0.0, *marks, *(-each for each in marks)])
+    others = points.rows(base, np.arange(len(values)) % points.length(base))
+    inputs = [list(names) for _, names in itertools.groupby(base, input_of)]
+    for names in (*(each[:1] for each in inputs), *inputs, base):
+        yield others | dict.fromkeys(names, values)
+    few = points.rows(base, slice(6))
+    for names in inputs:
+        yield from (few | {other: few[names[0]]} for other in names[1:5])
+    for first, second in itertools.pairwise(inputs):
+        yield few | {b: few[a] for a, b in zip(first, second, strict=False)}
 
 
 def _doubts(truth: Truth, columns: Columns, ordinary: int) -> Iterator[tuple[str, Array, float]]:
@@ -133,8 +201,8 @@ def _examine(truth: Truth, point: Point, name: str, scale: float) -> Diagnostic 
         return None
     op, dtype = truth.op, truth.typing.dtype
     tolerance, floor = _TOLERANCE[dtype], scale * 1e-6
-    if bound := truth.definitions.stated(truth.call, "grad"):
-        ulps, stated = bound.at(point)
+    if bound := truth.gradient_bound_at(point, name):
+        ulps, stated = bound
         tolerance = max(tolerance, 2 * ulps * dtypes.limit("dtype_eps", dtypes.working(dtype)))
         floor = max(floor, stated)
 
@@ -152,8 +220,8 @@ def _examine(truth: Truth, point: Point, name: str, scale: float) -> Diagnostic 
     return _fault(truth, point, name, claim, true)
 
 
-def _fault(truth: Truth, point: Point, name: str, claim: Value, true: Value) -> Diagnostic:
-    op, dtype = truth.op, truth.typing.dtype
+def _fault(truth: Truth, point: Point, element: str, claim: Value, true: Value) -> Diagnostic:
+    op, dtype, name = truth.op, truth.typing.dtype, input_of(element)
     declared = op.gradient(name, dtype)
     body = op.formula(dtype)
     if declared or name in op.entry.grads or not body:
@@ -165,10 +233,10 @@ def _fault(truth: Truth, point: Point, name: str, claim: Value, true: Value) -> 
             "derived gradient",
             f"its pieces do not give the slope here: add a 'grad' for '{name}'",
         )
-    where = ", ".join(f"{key}={value!r}" for key, value in {**point, **truth.params}.items())
     given, wanted = (f"{rounded(each, 'float64') + 0.0:.9g}" for each in (claim, true))
     message = (
-        f"the {what} of '{name}' of '{op.name}' is {given} at {where}, "
+        f"the {what} of '{element.removesuffix('[]')}' of '{op.name}' is {given} "
+        f"at {truth.described(point)}, "
         f"but the derivative gives {wanted}"
     )
     return Diagnostic(span, message, hint)

@@ -9,6 +9,7 @@ import numpy as np
 from opwright_runtime import dtypes, scalars
 
 from .ranges import NAN, Interval, Range, anything, either_zero, order
+from .values import rounded, spacing
 
 
 def arithmetic(name: str, left: Interval, right: Interval, dtype: str) -> Interval:
@@ -43,6 +44,15 @@ def _next(end: float, toward: float, dtype: str) -> float:
         return end
     with np.errstate(all="ignore"):
         return float(np.nextafter(np.array(end, dtype), np.array(toward, dtype)))
+
+
+def widened(each: Interval, ulps: int, dtype: str) -> Interval:
+    """Moves each finite end outward. Zeros stay, but may have either sign."""
+    low, high = (
+        rounded(end + side * ulps * spacing(end, dtype), dtype) if end and end - end == 0 else end
+        for end, side in ((each.low, -1), (each.high, 1))
+    )
+    return either_zero((Interval(low, high, each.nan),))[0]
 
 
 def complex_arithmetic(name: str, left: Range, right: Range, dtype: str) -> Range:

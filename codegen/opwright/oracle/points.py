@@ -98,7 +98,7 @@ def ordinary(rng: np.random.Generator, dtype: str, count: int, landmarks: Sequen
         return np.asarray(values, dtype)
 
 
-def _between(rng: np.random.Generator, dtype: str, count: int, landmarks: Sequence[float]) -> Array:
+def between(rng: np.random.Generator, dtype: str, count: int, landmarks: Sequence[float]) -> Array:
     """Values between neighbouring landmarks, where a narrow domain lies."""
     high = dtypes.limit("dtype_max", dtype) / 2
     marks = np.array(sorted(float(min(each, high)) for each in landmarks))
@@ -124,7 +124,7 @@ def draw(truth: Truth, rng: np.random.Generator, count: int, source: Draw = anyw
             break
         trial = {each: column[stray] for each, column in columns.items()}
         fresh = (
-            each(rng, truth.inputs[name], len(stray), landmarks) for each in (source, _between)
+            each(rng, truth.inputs[name], len(stray), landmarks) for each in (source, between)
         )
         trial[name] = np.where(rng.random(len(stray)) < 0.5, next(fresh), next(fresh))
         now = _failures(truth, trial)
@@ -204,9 +204,9 @@ def param_values(op: Op, param: Param, dtype: str) -> list[Any]:
         values = [(default or 0) + 1, 3, 2, 5, 1, *near]
     elif param.type in ("float", "scalar"):
         scale = default if type(default) in (int, float) and 0 < abs(default) < 1e30 else 1
-        between = [(a + b) / 2 for a, b in itertools.pairwise(sorted(set(numbers)))]
+        middles = [(a + b) / 2 for a, b in itertools.pairwise(sorted(set(numbers)))]
         near = [each * factor for each in numbers for factor in (1.25, 0.75)]
-        others = [1.5 * scale, 0.375 * scale, 0.125, 2.5, *between, *near, -0.75]
+        others = [1.5 * scale, 0.375 * scale, 0.125, 2.5, *middles, *near, -0.75]
         values = [float(np.float32(each)) or each for each in others]
     first = [] if param.required else [param.convert(default, op.name)]
     return first + [each for each in dict.fromkeys(values) if param.required or each != default]

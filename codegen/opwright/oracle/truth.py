@@ -43,6 +43,10 @@ def is_surrogate(op: Op) -> bool:
     return any(each.entry.surrogate for each in reached(op))
 
 
+def is_random(op: Op) -> bool:
+    return any(each.signature.effect == "random" for each in reached(op))
+
+
 def differentiated(op: Op) -> list[str]:
     """The inputs whose gradient can be asked for."""
     kinds = {name: each.kind for name, each in op.entry.grads.items()}
@@ -65,6 +69,9 @@ class Truth:
         args = [*call.args[: len(signature.inputs)], *values]
         self.call = make("call", op, args, call.dtype, call.typing)
 
+    def described(self, point: Point) -> str:
+        return ", ".join(f"{key}={value!r}" for key, value in {**point, **self.params}.items())
+
     # What may be drawn.
 
     @cached_property
@@ -76,7 +83,7 @@ class Truth:
                 typer.scalar(parsed, part, self.call, "bool")
                 for parsed in (self.op.requires(dtype), self.op.domain(dtype))
                 if parsed
-                for part in _conjuncts(parsed.root)
+                for part in conjuncts(parsed.root)
             ]
         )
 
@@ -95,6 +102,9 @@ class Truth:
         body = self.op.formula(self.typing.dtype)
         nodes = [node for program in (self.conditions, self.program) for node, _ in program.steps]
         nodes += walk(self.definitions.exact.values(body, self.call)) if body else []
+        return self._landmarks(nodes)
+
+    def _landmarks(self, nodes: Sequence[Node]) -> list[float]:
         compared = [each for node in nodes if node.dtype == "bool" for each in node.args]
         numbers = (each.number for each in (*compared, *nodes))
         sizes = (abs(each) for each in numbers if type(each) in (int, float) and each - each == 0)
@@ -129,7 +139,7 @@ class Truth:
             allowed = self._carried.ranges(_known(point))
             if self._own_program:
                 own = self._evaluate(self._own_program, point)
-                allowed = list(map(_anchored, allowed, own, exact, self.typing.outputs))
+                allowed = list(map(anchored, allowed, own, exact, self.typing.outputs))
         # A user's reference, such as x * (x > 0), may sign its zeros otherwise than the formula.
         if self._own_program and not self.op.is_standard:
             allowed = list(map(ranges.either_zero, allowed))
@@ -286,6 +296,10 @@ class Truth:
             )
         return found
 
+    def gradient_bound_at(self, point: Point, name: str) -> tuple[float, float] | None:
+        """The ULP and the floor that are stated for an input's gradient."""
+        return self._gradient_bound.at(point) if self._gradient_bound else None
+
     def _carried_gradients(self, point: Point) -> dict[str, Range]:
         known = _known(point)
         outputs = self._carried.ranges(known)
@@ -312,13 +326,13 @@ def _known(point: Point) -> dict[str, Range]:
     return {name: ranges.only(value) for name, value in point.items()}
 
 
-def _conjuncts(root: Node) -> Iterator[Node]:
+def conjuncts(root: Node) -> Iterator[Node]:
     for node in walk([root], lambda node: node.args if node.calls("logical_and") else ()):
         if not node.calls("logical_and"):
             yield node
 
 
-def _anchored(allowed: Range, own: Value, exact: Value, dtype: str) -> Range:
+def anchored(allowed: Range, own: Value, exact: Value, dtype: str) -> Range:
     """The error of a formula's steps, moved from the formula's exact value to its reference's."""
     if exact is None or own is None or (is_nan(own) and is_nan(exact)) or own == exact:
         return allowed

@@ -1,0 +1,175 @@
+"""Checks that a result does not depend on how arrays lie in memory, nor on their size or threads."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from opwright_runtime import _core
+
+from ...oracle.arrays.call import Call
+from ...oracle.estimate import Array
+from ..layouts import STORAGE, packed
+from ..subject import Kernel, differing
+from .gradients import Function, has_gradients
+from .subject import ArraySubject
+from .values import wrong_arrays, wrong_result
+
+# Lengths that leave a remainder in each loop: with few rows, few columns, and many of both.
+_MEDIUM = (17, 70, 261)
+_THREADED_ELEMENTS = 150_000  # past what even a sum shares among threads
+_MOST_WORK = 2_000_000
+
+
+def _stored(store: Callable[[Array], Array], array: Array) -> Array:
+    return store(array.flatten()).reshape(array.shape)
+
+
+_LAYOUTS: Mapping[str, Callable[[Array], Array]] = {
+    "contiguous": np.copy,
+    **{name: partial(_stored, store) for name, store in STORAGE.items()},
+    "transposed": lambda array: array.copy("F"),
+    "sliced": lambda array: np.pad(array, 1)[(*[slice(1, -1)] * array.ndim, ...)]
+    if array.ndim
+    else array.copy(),
+}
+
+
+def check_layouts(subject: ArraySubject, dtype: str) -> None:
+    calls = subject.calls(dtype)
+    subject.expect(calls[len(calls) // 2 :], partial(_wrong_layout, subject))
+    if subject.signature.effect == "view" and dtype == subject.home:
+        for kernel in subject.kernels:
+            if not any(_shares(subject.run(kernel, call), call) for call in calls):
+                subject.fail(f"it is declared a view, but {kernel.name} never shares memory")
+
+
+def _shares(results: list[Array], call: Call) -> bool:
+    return any(np.shares_memory(a, b) for a in results for b in call.arrays.values())
+
+
+def _wrong_layout(subject: ArraySubject, call: Call) -> str | None:
+    truth = subject.truth(call)
+    for kernel in subject.kernels:
+        plain = subject.run(kernel, call)
+        for name, results, problem in _trials(subject, kernel, call, plain):
+            if problem:
+                return f"with {name}, {kernel.name}({call}) in {call.typing.dtype} {problem}"
+            native = [each.astype(each.dtype.newbyteorder("=")) for each in results]
+            if wrong_arrays(call, native, plain, exact=True) and (
+                problem := wrong_result(subject, kernel.name, truth, native)
+            ):
+                return f"with {name}, {problem}"
+    return None
+
+
+def _trials(
+    subject: ArraySubject, kernel: Kernel, call: Call, plain: list[Array]
+) -> Iterator[tuple[str, list[Array], str | None]]:
+    """A way of calling, its results, and what it did wrong with memory."""
+    for name, store in _LAYOUTS.items():
+        if call.inputs:
+            moved = call.map(store)
+            results = kernel(moved.inputs, moved.params)
+            yield f"{name} inputs", results, _wrong_effect(call, moved, results)
+        if subject.signature.takes_out:
+            yield f"{name} 'out'", *_into(kernel, call, [store(np.ones_like(a)) for a in plain])
+    for label, array in call.arrays.items() if subject.signature.takes_out else ():
+        if (array.shape, array.dtype) == (plain[0].shape, plain[0].dtype):
+            outs = [array.copy(), *map(np.ones_like, plain[1:])]
+            yield f"'{label}' as 'out'", *_into(kernel, call.with_arrays({label: outs[0]}), outs)
+
+
+def _into(kernel: Kernel, call: Call, outs: list[Array]) -> tuple[list[Array], str | None]:
+    results = kernel(call.inputs, call.params, out=packed(outs))
+    returned = all(result is out for result, out in zip(results, outs, strict=True))
+    return outs, None if returned else "does not return its 'out'"
+
+
+def _wrong_effect(before: Call, after: Call, results: list[Array]) -> str | None:
+    effect = before.op.signature.effect
+    pairs = list(zip(before.arrays.values(), after.arrays.values(), strict=True))
+    if any(type(each) is not np.ndarray for each in results):
+        return "does not give ndarrays"
+    if effect == "inplace" and results[0] is not pairs.pop(0)[1]:
+        return "does not return its first input"
+    if any(differing(old, new).any() for old, new in pairs):
+        return "changes its inputs"
+    if effect is None and _shares(results, after):
+        return "shares memory with an input, but is not declared a view"
+    return None
+
+
+def check_large(subject: ArraySubject) -> None:
+    """The kernels agree on arrays too large for the oracle, and threads change no bit of C's."""
+    for dtype in dict.fromkeys((subject.home, "float32", "int32")):
+        if dtype in subject.signature.dtypes:
+            medium, large = _enlarged(subject, dtype)
+            subject.expect(medium, partial(_kernels_differ, subject))
+            for call in large:
+                if problem := _kernels_differ(subject, call) or _threads_matter(subject, call):
+                    subject.fail(problem)
+
+
+def _enlarged(subject: ArraySubject, dtype: str) -> tuple[list[Call], list[Call]]:
+    """Valid calls that are small ones with one length, or each, made greater."""
+    source = subject.source(dtype)
+    compiled = vars(subject.kernels[0].function)["op"].definition
+    medium: list[Call] = []
+    large: list[Call] = []
+
+    def grown(call: Call, lengths: Mapping[int, int]) -> Iterator[Call]:
+        shapes = {k: [lengths.get(n, n) for n in a.shape] for k, a in call.arrays.items()}
+        # Every length at once bounds the size of a product or a grid.
+        if math.prod(n for n in lengths.values()) * call.size <= _MOST_WORK * max(lengths):
+            trial = call.with_arrays({k: source.like(call.arrays[k], shapes[k]) for k in shapes})
+            if subject.fits(trial, _MOST_WORK) and subject.results(trial) is not None:
+                yield trial
+
+    for call in islice(reversed(subject.calls(dtype)), 12):
+        first = next(iter(call.arrays.values()))
+        lengths = [n for n in dict.fromkeys(first.shape) if n > 1]
+        if lengths and len(medium) < 6:
+            source.random.shuffle(lengths)
+            medium += grown(call, {n: n * source.random.choice(_MEDIUM) + 1 for n in lengths[:1]})
+            medium += grown(call, {n: n * source.random.choice(_MEDIUM) for n in lengths[:2]})
+        for length in lengths if len(large) < 3 and not compiled.numpy else ():
+            factor = (_THREADED_ELEMENTS / first.size) ** (1 / first.shape.count(length))
+            large += grown(call, {length: length * math.ceil(factor)})
+    return medium, large
+
+
+def _outcomes(subject: ArraySubject, kernel: Kernel, call: Call) -> list[Array]:
+    results = subject.run(kernel, call)
+    if has_gradients(subject, call) and call.typing.dtype == subject.home:
+        function = Function(subject, kernel, call)
+        results += function.gradients(*function.args)
+    return results
+
+
+def _kernels_differ(subject: ArraySubject, call: Call) -> str | None:
+    fastest, reference = (_outcomes(subject, kernel, call) for kernel in subject.kernels)
+    # Which of many steps is the first to overflow or underflow depends on their order.
+    for index, (one, other) in enumerate(zip(fastest, reference, strict=False)):
+        if one.dtype.kind in "fc" and one.shape == other.shape:
+            usable = np.isfinite(other) & (other != 0)
+            if not usable.all():
+                fastest[index], reference[index] = (np.where(usable, a, 0) for a in (one, other))
+    problem = wrong_arrays(call, fastest, reference, exact=False)
+    where = f"{subject.kernels[0].name}({call}) in {call.typing.dtype}, or its gradient,"
+    return problem and f"{where} {problem} by its NumPy kernel"
+
+
+def _threads_matter(subject: ArraySubject, call: Call) -> str | None:
+    found, threads = [], _core.get_threads()
+    try:
+        for count in (1, 3):
+            _core.set_threads(count)
+            found.append(_outcomes(subject, subject.kernels[0], call))
+    finally:
+        _core.set_threads(threads)
+    problem = wrong_arrays(call, found[1], found[0], exact=True)
+    where = f"{subject.kernels[0].name}({call}) in {call.typing.dtype}, or its gradient,"
+    return problem and f"on three threads {where} {problem} on one"
