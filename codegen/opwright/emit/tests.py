@@ -3,22 +3,19 @@
 from opwright_runtime import dtypes
 
 from ..formula.registry import Op, Registry
-from ..oracle.truth import differentiated
+from ..oracle.truth import differentiated, is_random
 from .rendering import render, stem
 
 
 def op_files(op: Op) -> dict[str, str]:
-    signature = op.signature
-    real = [
-        dtype
-        for dtype in dtypes.FLOATING
-        if dtype in signature.dtypes and set(signature.results(dtype)) & set(dtypes.FLOATING)
-    ]
+    real = op.gradient_dtypes
+    random = is_random(op)
     text = render(
         "test_op.py.j2",
         op=op,
-        dtypes=" ".join(dtypes.describe(signature.dtypes)),
-        gradient_dtypes=dtypes.describe(real) if op.elementwise and differentiated(op) else [],
+        dtypes=" ".join(dtypes.describe(op.signature.dtypes)),
+        random=random,
+        gradient_dtypes=dtypes.describe(real) if differentiated(op) and not random else [],
         widest=real[-1] if real else None,
     )
     return {f"tests/test_{stem(op.name)}.py": text}

@@ -2,6 +2,7 @@
 
 from .examples import check_examples
 from .gradients import check_forward_mode, check_gradients, check_second_order
+from .graphs import check_graphs
 from .layouts import check_layouts
 from .promotion import check_promotion
 from .refusals import check_refusals
@@ -13,6 +14,7 @@ __all__ = [
     "check_examples",
     "check_forward_mode",
     "check_gradients",
+    "check_graphs",
     "check_laws",
     "check_layouts",
     "check_promotion",

@@ -17,7 +17,7 @@ from ..oracle import points, ranges
 from ..oracle.estimate import Array, Columns
 from ..oracle.truth import Truth, differentiated, is_surrogate, reached
 from .search import Finding, search
-from .subject import Kernel, Subject, written
+from .subject import Kernel, Subject, packed, written
 from .values import furthest, mismatch
 
 _POINTS = 60
@@ -38,11 +38,11 @@ class _Function:
         outputs = zip(
             self.truth.incoming, self.kernel.on_rows(inputs, self.truth.params), strict=True
         )
-        return _packed([value for name, value in outputs if name in self.incoming])
+        return packed([value for name, value in outputs if name in self.incoming])
 
     def gradients(self, *args: Any, scale: float = 1.0) -> Sequence[Any]:
         douts = [each * scale for each in self.douts().values()]
-        found: Sequence[Any] = _standard().vjp(self, *args)[1](_packed(douts))
+        found: Sequence[Any] = standard().vjp(self, *args)[1](packed(douts))
         return found
 
     def douts(self) -> Columns:
@@ -54,12 +54,8 @@ class _Function:
         }
 
 
-def _standard() -> Any:
+def standard() -> Any:
     return import_module(STANDARD_PACKAGE)
-
-
-def _packed(values: Sequence[Any]) -> Any:
-    return tuple(values) if len(values) > 1 else values[0]
 
 
 def _skip_if_withheld(truth: Truth, ops: Sequence[Op]) -> None:
@@ -138,7 +134,7 @@ def check_forward_mode(subject: Subject, dtype: str) -> None:
             gradients = function.gradients(*function.args) if function.names else []
             for index, gradient in enumerate(gradients):
                 tangents = [np.full_like(a, 2 * (i == index)) for i, a in enumerate(function.args)]
-                _, pushed = _standard().jvp(function, tuple(function.args), tuple(tangents))
+                _, pushed = standard().jvp(function, tuple(function.args), tuple(tangents))
                 douts = list(function.douts().values())
                 pairs = zip(pushed if len(douts) > 1 else [pushed], douts, strict=True)
                 with np.errstate(all="ignore"):
@@ -169,7 +165,7 @@ def check_second_order(subject: Subject, dtype: str) -> None:
         function = _Function(kernel, truth, _sample(subject, truth))
         for index, name in enumerate(function.names):
             first = partial(_gradient_of, function, index)
-            value, pullback = _standard().vjp(first, *function.args)
+            value, pullback = standard().vjp(first, *function.args)
             second = pullback(np.ones_like(value))
             _expect_slopes(
                 subject, function, f"gradient of the gradient of '{name}'", first, second

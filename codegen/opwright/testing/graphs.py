@@ -3,6 +3,7 @@
 import itertools
 import pickle
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -13,10 +14,16 @@ from opwright_runtime.autograd.arrays import flatten, regroup, typing_of
 from opwright_runtime.dtypes import pick
 from opwright_runtime.op import Op
 
-from .subject import Kernel
+from .subject import Kernel, Subject
 
 # A fused loop and its steps round differently. A wrong graph is out by far more than this.
 _SLACK_EPS = 64
+
+
+def check_graphs(subject: Subject) -> None:
+    package = import_module(subject.op.registry.catalogue.package)
+    for inputs, params in subject.ordinary_calls():
+        check_graph(package, subject.op.name, inputs, params)
 
 
 def check_graph(

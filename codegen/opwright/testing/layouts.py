@@ -10,7 +10,7 @@ from opwright_runtime import _core
 from ..oracle import points
 from ..oracle.estimate import Array, Columns
 from ..oracle.truth import Truth
-from .subject import Kernel, Subject, differing, written
+from .subject import Kernel, Subject, differing, packed, written
 from .values import wrong_result
 
 _POINTS = 210
@@ -27,7 +27,7 @@ def _misaligned(array: Array) -> Array:
     return moved
 
 
-_STORAGE: Mapping[str, Callable[[Array], Array]] = {
+STORAGE: Mapping[str, Callable[[Array], Array]] = {
     "strided": lambda array: np.repeat(array, 3)[::3],
     "reversed": lambda array: array[::-1].copy()[::-1],
     "offset by one element": lambda array: np.concatenate([array[:1], array])[1:],
@@ -101,7 +101,7 @@ def _trials(
         rows = np.resize(every[length % len(every) :], length)
         yield f"length {length}", rows, kernel(points.rows(columns, rows), params)
     yield "0-d inputs", every[0, ...], kernel(points.rows(columns, (0, ...)), params)
-    for name, store in _STORAGE.items():
+    for name, store in STORAGE.items():
         yield f"{name} inputs", every, kernel({n: store(c) for n, c in columns.items()}, params)
         outs = [store(np.zeros_like(each)) for each in expected]
         yield f"{name} 'out'", every, _into(kernel, columns, truth, outs)
@@ -129,7 +129,7 @@ def _trials(
 
 
 def _into(kernel: Kernel, inputs: Columns, truth: Truth, outs: list[Array]) -> list[Array]:
-    results = kernel(inputs, truth.params, out=tuple(outs) if len(outs) > 1 else outs[0])
+    results = kernel(inputs, truth.params, out=packed(outs))
     if any(result is not out for result, out in zip(results, outs, strict=True)):
         raise AssertionError(f"{kernel.name} does not return its 'out'")
     return [each.astype(each.dtype.newbyteorder("=")) for each in outs]

@@ -19,7 +19,7 @@ def check_promotion(subject: Subject) -> None:
     signature = subject.signature
     for inputs in _mixes(signature):
         promoted = [inputs[spec.name] for spec in signature.inputs if spec.dtypes is None]
-        dtype = _computed_in(signature.promote, promoted) if promoted else signature.dtypes[-1]
+        dtype = computed_in(signature.promote, promoted) if promoted else signature.dtypes[-1]
         supported = dtype in signature.dtypes
         params = subject.truths(dtype if supported else signature.dtypes[-1])[0].params
         if signature.chosen_dtype(list(params.values())):
@@ -49,7 +49,7 @@ def _mixes(signature: Signature) -> Iterator[dict[str, Any]]:
                 yield fixed | dict.fromkeys(free, rest) | {odd: one}
 
 
-def _computed_in(rule: str, operands: Sequence[Any]) -> str:
+def computed_in(rule: str, operands: Sequence[Any]) -> str:
     """The promotion rules once more, in NumPy's own terms. Empty for a mix that is refused."""
     dtype = np.result_type(*(operands[:1] if rule == "first" else operands))
     if rule == "to_float":

@@ -92,19 +92,19 @@ def _expect(subject: Subject, truth: Truth, columns: Columns, holds: Property) -
     point = points.rows(columns, [row])
     for name in list(point) * _SIMPLIFYING_ROUNDS:
         with np.errstate(all="ignore"):
-            simpler = np.array(list(_simpler(point[name].item()))).astype(point[name].dtype)
-        trials = points.rows(point, np.zeros(len(simpler), int)) | {name: simpler}
-        trials = points.inside(truth, points.rows(trials, simpler != point[name]))
+            others = np.array(list(simpler(point[name].item()))).astype(point[name].dtype)
+        trials = points.rows(point, np.zeros(len(others), int)) | {name: others}
+        trials = points.inside(truth, points.rows(trials, others != point[name]))
         if points.length(trials) and (finding := holds(truth, trials)):
             point, problem = points.rows(trials, [finding[0]]), finding[1]
     subject.fail(problem)
 
 
-def _simpler(number: Any) -> Iterator[Any]:
+def simpler(number: Any) -> Iterator[Any]:
     """Numbers that are easier to read than this one, easiest first."""
     if isinstance(number, complex):
-        yield from (complex(each, number.imag) for each in _simpler(number.real))
-        yield from (complex(number.real, each) for each in _simpler(number.imag))
+        yield from (complex(each, number.imag) for each in simpler(number.real))
+        yield from (complex(number.real, each) for each in simpler(number.imag))
         return
     for each in (0, 1, -1, 2, -2, 3, 10):
         if each == number:

@@ -98,12 +98,18 @@ class Subject:
         self.kernels = kernels_of(self.op)
         self._truths: dict[str, list[Truth]] = {}
 
+    @property
+    def home(self) -> str:
+        """The dtype for checks that need only one."""
+        supported = self.signature.dtypes
+        return next(each for each in ("float64", "float32", *supported[::-1]) if each in supported)
+
     def truths(self, dtype: str) -> list[Truth]:
         """The op at its default params, then at others, and without its optional inputs."""
         if dtype not in self._truths:
             found: list[Truth] = []
             for typing in points.typings(self.op, dtype):
-                build = partial(Truth, self.op, typing, stand_in=_numpy_kernel)
+                build = partial(Truth, self.op, typing, stand_in=numpy_kernel)
                 settings = points.settings(self.op, typing, build)
                 found += itertools.islice(settings, 2 if found else _SETTINGS)
             if not found:
@@ -120,6 +126,16 @@ class Subject:
             self.fail(f"no point was found in its domain in {truth.typing.dtype}")
         return columns
 
+    def ordinary_calls(self) -> list[tuple[Mapping[str, Any], Mapping[str, Any]]]:
+        """The inputs and params of a few valid calls, with values of moderate size."""
+        calls = []
+        for truth in self.truths(self.home)[:2]:
+            columns = points.rows(self.sample(truth, 64, points.ordinary), slice(6))
+            if self.signature.broadcast == "scalar":
+                columns = points.rows(columns, (0, ...))
+            calls.append((columns, truth.params))
+        return list(calls)
+
     def fail(self, problem: str) -> NoReturn:
         pytest.fail(f"{self.op}: {problem}", pytrace=False)
 
@@ -129,6 +145,10 @@ def written(point: Mapping[str, Any], truth: Truth) -> str:
     types = truth.inputs | truth.incoming
     numbers = [f"{name}={np.dtype(types[name]).type(value)!s}" for name, value in point.items()]
     return ", ".join([*numbers, *(f"{name}={value!r}" for name, value in truth.params.items())])
+
+
+def packed(values: Sequence[Any]) -> Any:
+    return tuple(values) if len(values) > 1 else values[0]
 
 
 def differing(left: Array, right: Array) -> Array:
@@ -141,7 +161,7 @@ def differing(left: Array, right: Array) -> Array:
     return np.asarray(~(same | (np.isnan(left) & np.isnan(right))))
 
 
-def _numpy_kernel(call: Node, operands: Sequence[Value]) -> tuple[Value, ...]:
+def numpy_kernel(call: Node, operands: Sequence[Value]) -> tuple[Value, ...]:
     """Stands for a kernel that has no reference, so that its C is checked against its NumPy."""
     op: Op = call.head
     inputs = {}

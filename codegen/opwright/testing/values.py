@@ -52,11 +52,11 @@ def mismatch(what: str, result: np.generic, wanted: Expected) -> str:
                 result.item(), wanted.exact, wanted.floor, result.dtype.name
             )
             lines.append(f"  error:   {error:.3g} ULP")
-    lines.append(f"  allowed: {_described(wanted.allowed)}")
+    lines.append(f"  allowed: {described(wanted.allowed)}")
     return "\n".join(lines)
 
 
-def _described(allowed: ranges.Range) -> str:
+def described(allowed: ranges.Range) -> str:
     return ", with an imaginary part of ".join(map(str, allowed))
 
 
@@ -100,8 +100,8 @@ def _broken_law(text: Text, truth: Truth, columns: Columns) -> Finding | None:
     steps = truth.law(truth.op.law(text))
     for row, point in enumerate(points.points_of(columns)):
         holds, *sides = steps.ranges({name: ranges.only(value) for name, value in point.items()})
-        if not holds[0].high and all(map(_is_finite, sides)):
-            compared = f", where it compares {' with '.join(map(_described, sides[-2:]))}" * bool(
+        if not holds[0].high and all(map(is_finite, sides)):
+            compared = f", where it compares {' with '.join(map(described, sides[-2:]))}" * bool(
                 sides
             )
             where = f"{written(point, truth)} in {truth.typing.dtype}"
@@ -109,6 +109,6 @@ def _broken_law(text: Text, truth: Truth, columns: Columns) -> Finding | None:
     return None
 
 
-def _is_finite(side: ranges.Range) -> bool:
+def is_finite(side: ranges.Range) -> bool:
     """A law says nothing where a side may overflow or be undefined."""
     return not any(each.nan or np.inf in (-each.low, each.high) for each in side)

@@ -30,7 +30,7 @@ from .unroll import Unroller
 # A kernel's gradient may take other steps than the oracle's. It is linear in the incoming gradient,
 # so moving that allows for an error in proportion to the size of its terms.
 _INCOMING_ULP = 32
-_HALF_ULP = 2**14  # two of float16, in those of float32
+_WIDENED_ULP = _INCOMING_ULP << 13  # as many of float16, in those of float32
 
 
 def element_names(label: str, shape: Sequence[int]) -> Array:
@@ -83,9 +83,11 @@ class ArrayTruth(Truth):
         self.point: dict[str, Any] = {}
         self.scalars: dict[str, Array] = {}
         self.dtypes: dict[str, str] = {}
+        self._allowed: dict[str, tuple[dict[str, ranges.Range], bool]] = {}
         for label, array in given.arrays.items():
             dtype = cast[input_of(label)]
-            values = array.astype(dtype)
+            with np.errstate(over="ignore"):
+                values = array.astype(dtype)
             self.dtypes[label] = step = dtypes.working(dtype) if self.widens else dtype
             if fixed and values.dtype.kind not in "fc":
                 numbers = each_of(constant, values)
@@ -283,25 +285,30 @@ class ArrayTruth(Truth):
         names = (each.head for each in _flat(like))
         return dict(zip(names, self._stated("grad", like) or (), strict=False))
 
-    def allowed_gradients(self, point: Point) -> tuple[dict[str, Expected], bool]:
+    def allowed_gradients(self, point: Point) -> tuple[dict[str, ranges.Range], bool]:
         """Also whether the oracle's choice at a kink need not be the op's."""
+        key = repr(point)
+        if key not in self._allowed:
+            self._allowed[key] = self._gradient_ranges(point)
+        return self._allowed[key]
+
+    def _gradient_ranges(self, point: Point) -> tuple[dict[str, ranges.Range], bool]:
         halves = "float16" in (*self.inputs.values(), *self.typing.outputs)
-        slack = _INCOMING_ULP
-        if halves and all(each == dtypes.working(each) for each in self.dtypes.values()):
-            slack *= _HALF_ULP
-        graphs, improvised = self._pulled(self._rounding, slack)
-        exact: Mapping[str, Value] = dict.fromkeys(graphs)
+        widened = halves and "float16" not in self.dtypes.values()
+        graphs, improvised = self._pulled(self._rounding, _WIDENED_ULP if widened else _INCOMING_ULP)
         if not halves and (bounds := self._gradient_bounds):
-            exact, largest = self.declared(point), max(abs(point[n]) for n in [*self.incoming])
+            exact = self.declared(point)
+            largest = max((abs(point[name]) for name in self.incoming), default=0)
             allowed = [
                 ranges.within(exact[n], bounds[n][0], bounds[n][1] * largest, self.inputs[n])
                 for n in graphs
             ]
         else:
             allowed = self._ranges(list(graphs.values()), point)
-        final = map(ranges.narrowed, allowed, map(self.inputs.__getitem__, graphs))
-        pairs = zip(graphs, map(ranges.either_zero, final), strict=True)
-        return {name: Expected(exact[name], each) for name, each in pairs}, improvised
+        arrays = (self.given.arrays[label] for label in differentiated_arrays(self.given))
+        types = (array.dtype.name for array in arrays for _ in range(array.size))
+        final = map(ranges.either_zero, map(ranges.narrowed, allowed, types))
+        return dict(zip(graphs, final, strict=True)), improvised
 
 
 def incoming_labels(call: Call, count: int) -> list[str]:

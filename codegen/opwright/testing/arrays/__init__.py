@@ -1,6 +1,7 @@
 """The checks that generated tests declare for an op that is not elementwise."""
 
 from ..examples import check_examples
+from ..graphs import check_graphs
 from ..subject import each_dtype
 from .gradients import check_forward_mode, check_gradients, check_second_order
 from .layouts import check_large, check_layouts
@@ -14,6 +15,7 @@ __all__ = [
     "check_fold",
     "check_forward_mode",
     "check_gradients",
+    "check_graphs",
     "check_large",
     "check_laws",
     "check_layouts",

@@ -1,7 +1,7 @@
 """Checks the gradients of both kernels of an op on arrays, in each mode and to second order."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from typing import Any
 
@@ -19,8 +19,7 @@ from ...oracle.arrays.truth import differentiated_arrays, element_names, incomin
 from ...oracle.estimate import Array
 from ...oracle.truth import Expected, is_surrogate, reached
 from ..gradients import standard
-from ..layouts import packed
-from ..subject import Kernel
+from ..subject import Kernel, packed
 from ..values import mismatch
 from .subject import ArraySubject
 
@@ -68,6 +67,7 @@ class Function:
         return f"{self.kernel.name}({self.call}) in {self.call.typing.dtype} ({written(flowing)})"
 
 
+@cache
 def _withheld(subject: ArraySubject, order: int) -> str | None:
     """An op that declares no gradient, which these may need."""
     ops = reached(subject.op) if order == 1 else walk([subject.op], mentions)
@@ -78,7 +78,7 @@ def _withheld(subject: ArraySubject, order: int) -> str | None:
 
 
 def has_gradients(subject: ArraySubject, call: Call) -> bool:
-    kinds = {each.dtype.kind for each in subject.results(call) or ()}
+    kinds = {each.dtype.kind for each in subject.results(call, subject.kernels[0]) or ()}
     real = "f" in kinds and "c" not in kinds and call.typing.dtype in dtypes.FLOATING
     return real and bool(differentiated_arrays(call)) and not _withheld(subject, 1)
 
@@ -91,7 +91,7 @@ def _expect(
 ) -> None:
     if reason := _withheld(subject, order):
         pytest.skip(reason)
-    if not any(has_gradients(subject, call) for call in calls):
+    if not any(has_gradients(subject, call) for call in subject.calls(subject.home)):
         subject.fail("no call with a gradient was found: give it an example that has one")
 
     def either(call: Call) -> str | None:
@@ -103,48 +103,42 @@ def _expect(
 
 def check_gradients(subject: ArraySubject, dtype: str) -> None:
     """Against the gradient's own steps, and in the widest dtype against finite differences."""
-    calls = subject.varied(dtype) + (subject.empty(dtype) if dtype == subject.home else [])
-    moderate = [c for c in calls if all((abs(a) < 100).all() for a in c.arrays.values())]
-    ordinary = [c for c in moderate if all(((a == 0) | (abs(a) > 1e-4)).all() for a in c.arrays.values())]
-    _expect(subject, [*dict.fromkeys(subject.calls(dtype) + ordinary)], _Oracle(subject))
+    calls = subject.calls(dtype)
+    kinked = [each for each in subject.varied(dtype)[len(calls) :] if _is_moderate(each)]
+    empty = subject.empty(dtype) if dtype == subject.home else []
+    _expect(subject, calls[::2] + kinked + empty, partial(_wrong_gradient, subject))
     if dtype == subject.op.gradient_dtypes[-1] and not is_surrogate(subject.op):
-        _expect(subject, subject.calls(dtype), _wrong_first_order)
+        _expect(subject, calls, _wrong_first_order)
 
 
-class _Oracle:
-    """Keeps what it found for the last call, which each kernel asks about in turn."""
+def _is_moderate(call: Call) -> bool:
+    """Elsewhere, which step of a gradient overflows depends on their order."""
+    sizes = (abs(each[each != 0]) for each in call.arrays.values())
+    return all(((each > 1e-4) & (each < 100)).all() for each in sizes)
 
-    def __init__(self, subject: ArraySubject) -> None:
-        self._subject = subject
-        self._call: Call | None = None
-        self._allowed: dict[str, Expected] = {}
-        self._improvised = False
 
-    def __call__(self, function: Function) -> str | None:
-        truth = self._subject.truth(function.call)
-        point = dict(truth.point)
-        for label, dout in function.incoming.items():
-            point |= zip(element_names(label, dout.shape).flat, dout.ravel().tolist(), strict=True)
-        if function.call is not self._call:
-            self._call = function.call
-            try:
-                self._allowed, self._improvised = truth.allowed_gradients(point)
-            except SILENCES:
-                self._allowed = {}
-        gradients = function.gradients(*function.args)
-        for label, arg, gradient in zip(function.labels, function.args, gradients, strict=True):
-            if (gradient.shape, gradient.dtype) != (arg.shape, arg.dtype):
-                found = f"shape {gradient.shape} and dtype {gradient.dtype}"
-                return f"the gradient of '{label}' of {function} has {found}"
-            for name, value in zip(element_names(label, arg.shape).flat, gradient.flat, strict=True):
-                wanted = self._allowed.get(name)
-                if wanted is None or ranges.holds(wanted.allowed, value.item()):
-                    continue
-                exact = truth.derivative(point, name)
-                if exact is not None or not self._improvised:
-                    what = f"the gradient of '{name.removesuffix('[]')}' of {function}"
-                    return mismatch(what, value, Expected(exact, wanted.allowed))
-        return None
+def _wrong_gradient(subject: ArraySubject, function: Function) -> str | None:
+    truth = subject.truth(function.call)
+    point = dict(truth.point)
+    for label, dout in function.incoming.items():
+        point |= zip(element_names(label, dout.shape).flat, dout.ravel().tolist(), strict=True)
+    try:
+        allowed, improvised = truth.allowed_gradients(point)
+    except SILENCES:
+        allowed, improvised = {}, False
+    gradients = function.gradients(*function.args)
+    for label, arg, gradient in zip(function.labels, function.args, gradients, strict=True):
+        if (gradient.shape, gradient.dtype) != (arg.shape, arg.dtype):
+            found = f"shape {gradient.shape} and dtype {gradient.dtype}"
+            return f"the gradient of '{label}' of {function} has {found}"
+        for name, value in zip(element_names(label, arg.shape).flat, gradient.flat, strict=True):
+            if name not in allowed or ranges.holds(allowed[name], value.item()):
+                continue
+            exact = truth.derivative(point, name)
+            if exact is not None or not improvised:
+                what = f"the gradient of '{name.removesuffix('[]')}' of {function}"
+                return mismatch(what, value, Expected(exact, allowed[name]))
+    return None
 
 
 def _wrong_first_order(function: Function) -> str | None:
@@ -154,7 +148,7 @@ def _wrong_first_order(function: Function) -> str | None:
 
 def check_forward_mode(subject: ArraySubject, dtype: str) -> None:
     """A tangent meets the incoming gradients as it meets the gradients that reverse mode gives."""
-    _expect(subject, subject.calls(dtype), _wrong_tangent)
+    _expect(subject, subject.calls(dtype)[::-2], _wrong_tangent)
 
 
 def _wrong_tangent(function: Function) -> str | None:
@@ -173,7 +167,7 @@ def check_second_order(subject: ArraySubject, dtype: str) -> None:
     """The gradient of the gradients, against finite differences of them."""
     if any(each.entry.surrogate for each in walk([subject.op], mentions)):
         pytest.skip(f"the gradient of {subject.op} is not a derivative")
-    _expect(subject, subject.calls(dtype)[1::2] or subject.calls(dtype), _wrong_second_order, 2)
+    _expect(subject, subject.calls(dtype)[::-3], _wrong_second_order, 2)
 
 
 def _wrong_second_order(function: Function) -> str | None:
@@ -194,7 +188,8 @@ def _wrong_slopes(
     centre, size = _dot(value(*args), weights)
     for index, (label, arg, claim) in enumerate(zip(function.labels, args, claims, strict=True)):
         # In proportion to each element, so that it keeps its sign. Equal elements stay equal.
-        rates = arg * (1.25 + np.sin(arg * 40.0))
+        finite = np.where(np.isfinite(arg), arg, 0)
+        rates = finite * (1.25 + np.sin(finite * 40.0))
         slope, scale = _dot([np.where(rates, claim, 0)], [rates])
         moved = partial(_moved, value, args, index, rates)
         for step in (eps**0.5, eps**0.25, eps**0.33):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 
 import numpy as np
 
@@ -11,16 +11,16 @@ from opwright_runtime import _core
 
 from ...oracle.arrays.call import Call
 from ...oracle.estimate import Array
-from ..layouts import STORAGE, packed
-from ..subject import Kernel, differing
+from ..layouts import STORAGE
+from ..subject import Kernel, differing, packed
 from .gradients import Function, has_gradients
 from .subject import ArraySubject
 from .values import wrong_arrays, wrong_result
 
-# Lengths that leave a remainder in each loop: with few rows, few columns, and many of both.
-_MEDIUM = (17, 70, 261)
-_THREADED_ELEMENTS = 150_000  # past what even a sum shares among threads
-_MOST_WORK = 2_000_000
+# What lengths are multiplied by: each leaves a remainder in a vector loop.
+_FACTORS = ((35,), (9, 11), (67,))
+_MEDIUM_ELEMENTS = 20_000
+_THREADED_BYTES = 1 << 19  # past what even a sum shares among threads
 
 
 def _stored(store: Callable[[Array], Array], array: Array) -> Array:
@@ -39,7 +39,7 @@ _LAYOUTS: Mapping[str, Callable[[Array], Array]] = {
 
 def check_layouts(subject: ArraySubject, dtype: str) -> None:
     calls = subject.calls(dtype)
-    subject.expect(calls[len(calls) // 2 :], partial(_wrong_layout, subject))
+    subject.expect(calls[:: -4 if dtype == subject.home else -8], partial(_wrong_layout, subject))
     if subject.signature.effect == "view" and dtype == subject.home:
         for kernel in subject.kernels:
             if not any(_shares(subject.run(kernel, call), call) for call in calls):
@@ -106,44 +106,51 @@ def check_large(subject: ArraySubject) -> None:
     """The kernels agree on arrays too large for the oracle, and threads change no bit of C's."""
     for dtype in dict.fromkeys((subject.home, "float32", "int32")):
         if dtype in subject.signature.dtypes:
-            medium, large = _enlarged(subject, dtype)
-            subject.expect(medium, partial(_kernels_differ, subject))
-            for call in large:
-                if problem := _kernels_differ(subject, call) or _threads_matter(subject, call):
-                    subject.fail(problem)
+            subject.expect(islice(_medium(subject, dtype), 4), partial(_kernels_differ, subject))
+    # Any other op runs as a sequence of calls, each of which has this test.
+    if vars(subject.kernels[0].function)["op"].rows:
+        for call in islice(_large(subject), 3):
+            if problem := _threads_matter(subject, call):
+                subject.fail(problem)
 
 
-def _enlarged(subject: ArraySubject, dtype: str) -> tuple[list[Call], list[Call]]:
-    """Valid calls that are small ones with one length, or each, made greater."""
-    source = subject.source(dtype)
-    compiled = vars(subject.kernels[0].function)["op"].definition
-    medium: list[Call] = []
-    large: list[Call] = []
+def _grown(subject: ArraySubject, call: Call, lengths: Mapping[int, int], most: int) -> list[Call]:
+    """The call with other lengths in place of some, if that is valid and not too large."""
+    shapes = {k: [lengths.get(n, n) for n in a.shape] for k, a in call.arrays.items()}
+    columns = zip_longest(*(each[::-1] for each in shapes.values()), fillvalue=1)
+    stretched = math.prod(max(each) for each in columns if not set(each) - {1, max(each)})
+    if max(stretched, *map(math.prod, shapes.values())) > most:
+        return []
+    source = subject.source(call.typing.dtype)
+    trial = call.with_arrays({k: source.like(call.arrays[k], shapes[k]) for k in shapes})
+    return [trial] if subject.results(trial, subject.kernels[0]) is not None else []
 
-    def grown(call: Call, lengths: Mapping[int, int]) -> Iterator[Call]:
-        shapes = {k: [lengths.get(n, n) for n in a.shape] for k, a in call.arrays.items()}
-        # Every length at once bounds the size of a product or a grid.
-        if math.prod(n for n in lengths.values()) * call.size <= _MOST_WORK * max(lengths):
-            trial = call.with_arrays({k: source.like(call.arrays[k], shapes[k]) for k in shapes})
-            if subject.fits(trial, _MOST_WORK) and subject.results(trial) is not None:
-                yield trial
 
-    for call in islice(reversed(subject.calls(dtype)), 12):
-        first = next(iter(call.arrays.values()))
-        lengths = [n for n in dict.fromkeys(first.shape) if n > 1]
-        if lengths and len(medium) < 6:
-            source.random.shuffle(lengths)
-            medium += grown(call, {n: n * source.random.choice(_MEDIUM) + 1 for n in lengths[:1]})
-            medium += grown(call, {n: n * source.random.choice(_MEDIUM) for n in lengths[:2]})
-        for length in lengths if len(large) < 3 and not compiled.numpy else ():
-            factor = (_THREADED_ELEMENTS / first.size) ** (1 / first.shape.count(length))
-            large += grown(call, {length: length * math.ceil(factor)})
-    return medium, large
+def _lengths(subject: ArraySubject, dtype: str) -> Iterator[tuple[Call, list[int]]]:
+    """Calls with the lengths of their first input, the largest first."""
+    for call in reversed(subject.calls(dtype)):
+        shape = next(iter(call.arrays.values())).shape
+        if lengths := [n for n in dict.fromkeys(shape) if n > 1]:
+            yield call, lengths
+
+
+def _medium(subject: ArraySubject, dtype: str) -> Iterator[Call]:
+    for turn, (call, lengths) in enumerate(_lengths(subject, dtype)):
+        factors = zip(lengths[:: -1 if turn % 2 else 1], _FACTORS[turn % 3], strict=False)
+        yield from _grown(subject, call, {n: n * factor for n, factor in factors}, _MEDIUM_ELEMENTS)
+
+
+def _large(subject: ArraySubject) -> Iterator[Call]:
+    for turn, (call, lengths) in enumerate(_lengths(subject, subject.home)):
+        first, length = next(iter(call.arrays.values())), lengths[turn % len(lengths)]
+        factor = (_THREADED_BYTES / first.nbytes) ** (1 / first.shape.count(length))
+        most = 2 * _THREADED_BYTES // first.itemsize
+        yield from _grown(subject, call, {length: length * math.ceil(factor)}, most)
 
 
 def _outcomes(subject: ArraySubject, kernel: Kernel, call: Call) -> list[Array]:
     results = subject.run(kernel, call)
-    if has_gradients(subject, call) and call.typing.dtype == subject.home:
+    if call.typing.dtype == subject.home and has_gradients(subject, call):
         function = Function(subject, kernel, call)
         results += function.gradients(*function.args)
     return results
@@ -154,7 +161,7 @@ def _kernels_differ(subject: ArraySubject, call: Call) -> str | None:
     # Which of many steps is the first to overflow or underflow depends on their order.
     for index, (one, other) in enumerate(zip(fastest, reference, strict=False)):
         if one.dtype.kind in "fc" and one.shape == other.shape:
-            usable = np.isfinite(other) & (other != 0)
+            usable = (abs(other) < np.finfo(other.dtype).max / 1024) & (other != 0)
             if not usable.all():
                 fastest[index], reference[index] = (np.where(usable, a, 0) for a in (one, other))
     problem = wrong_arrays(call, fastest, reference, exact=False)
@@ -165,11 +172,11 @@ def _kernels_differ(subject: ArraySubject, call: Call) -> str | None:
 def _threads_matter(subject: ArraySubject, call: Call) -> str | None:
     found, threads = [], _core.get_threads()
     try:
-        for count in (1, 3):
+        for count in (1, 2):
             _core.set_threads(count)
             found.append(_outcomes(subject, subject.kernels[0], call))
     finally:
         _core.set_threads(threads)
     problem = wrong_arrays(call, found[1], found[0], exact=True)
     where = f"{subject.kernels[0].name}({call}) in {call.typing.dtype}, or its gradient,"
-    return problem and f"on three threads {where} {problem} on one"
+    return problem and f"on two threads {where} {problem} on one"

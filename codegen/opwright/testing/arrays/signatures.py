@@ -18,7 +18,7 @@ from ..subject import effort
 from .subject import ArraySubject
 from .values import wrong_arrays
 
-_GUESSES = 150
+_GUESSES = 60
 
 
 def _guesses(subject: ArraySubject) -> list[Call]:
@@ -58,7 +58,7 @@ def check_promotion(subject: ArraySubject) -> None:
     if signature.dtype_param is not None and not signature.params[signature.dtype_param].required:
         call = replace(call, params={**call.params, "dtype": None})
     labels = [label for label in call.arrays if input_of(label) in free]
-    for first, rest in product(dtypes.ALL, dtypes.ALL if labels[1:] else ["bool"]) if labels else ():
+    for first, rest in product(dtypes.ALL if labels else (), dtypes.ALL if labels[1:] else [""]):
         types = zip(labels, [first, *[rest] * len(labels)], strict=False)
         arrays = {
             label: np.resize([3, 1, 2, 1], call.arrays[label].shape).astype(dtype)

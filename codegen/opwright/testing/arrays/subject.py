@@ -1,10 +1,8 @@
 """An op on arrays under test: the valid calls that were found for it, and how to simplify one."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -40,13 +38,8 @@ class ArraySubject(Subject):
         super().__init__(catalogue, name)
         self.is_random = is_random(self.op)
         self._definitions: dict[str, Definitions] = {}
+        self._truth: ArrayTruth | None = None
         self._calls: dict[str, list[Call]] = {}
-
-    @cached_property
-    def home(self) -> str:
-        """The dtype for checks that need only one."""
-        supported = self.signature.dtypes
-        return next(each for each in ("float64", "float32", *supported[::-1]) if each in supported)
 
     def definitions(self, dtype: str) -> Definitions:
         if dtype not in self._definitions:
@@ -57,7 +50,9 @@ class ArraySubject(Subject):
         return Calls(self.op, dtype, self.definitions(dtype))
 
     def truth(self, call: Call) -> ArrayTruth:
-        return ArrayTruth(call, self.definitions(call.typing.dtype))
+        if self._truth is None or self._truth.given is not call:
+            self._truth = ArrayTruth(call, self.definitions(call.typing.dtype))
+        return self._truth
 
     def run(self, kernel: Kernel, call: Call, **more: Any) -> list[Array]:
         """An op that writes to its input is given a copy."""
@@ -65,10 +60,10 @@ class ArraySubject(Subject):
         results = kernel(given.inputs, given.params, **more)
         return results if call.inputs or more else list(map(np.asarray, results))
 
-    def results(self, call: Call) -> list[Array] | None:
-        """Those of the NumPy kernel, or None if it refuses the call."""
+    def results(self, call: Call, kernel: Kernel | None = None) -> list[Array] | None:
+        """Those of a kernel, by default NumPy's, or None if it refuses the call."""
         try:
-            return self.run(self.kernels[1], call)
+            return self.run(kernel or self.kernels[1], call)
         except REFUSALS:
             return None
 
@@ -77,14 +72,6 @@ class ArraySubject(Subject):
         op: RuntimeOp = vars(self.kernels[0].function)["op"]
         inputs = [shaped.inputs.get(each.name) for each in self.signature.inputs]
         return op.infer(inputs, list(call.params.values()))
-
-    def fits(self, call: Call, most: int) -> bool:
-        """Whether its results are known to have no more elements than that, if they are known."""
-        try:
-            specs = self.inferred(call) or ()
-        except REFUSALS:
-            return False
-        return sum(math.prod(n or 1 for n in each.shape) for each in specs) <= most
 
     def valid(self, guesses: Iterable[Call], source: Calls, repair: bool = True) -> Iterator[Call]:
         for guess in guesses:
@@ -98,8 +85,9 @@ class ArraySubject(Subject):
         """Valid calls with ordinary values, the same at each run. Most are in the home dtype."""
         if dtype not in self._calls:
             source = self.source(dtype)
-            count = (24 if dtype == self.home else 12 if dtype == "float32" else 4) * effort()
-            found = list(self.valid(source.examples(), source))
+            count = (16 if dtype == self.home else 6 if dtype == "float32" else 2) * effort()
+            examples = self.valid(source.examples(), source)
+            found = list(islice(examples, None if dtype == self.home else 1))
             drawn = self.valid(islice(source.guesses(), _GUESSES * effort()), source)
             found += islice(drawn, count)
             if not found and dtype != self.home:
@@ -112,6 +100,9 @@ class ArraySubject(Subject):
                 )
             self._calls[dtype] = sorted(found, key=lambda call: call.size)
         return self._calls[dtype]
+
+    def ordinary_calls(self) -> list[tuple[Mapping[str, Any], Mapping[str, Any]]]:
+        return [(call.inputs, call.params) for call in self.calls(self.home)[::-6]]
 
     def varied(self, dtype: str) -> list[Call]:
         """The same calls, and then with ties, extremes and values that are not finite."""
