@@ -2189,6 +2189,7 @@ ops:
       Sum of the elements along some axes.
 
       Floats are added in pairs along every axis, so the error grows as the logarithm of the count.
+      Terms can cancel, so it has no bound in ULP of the result.
     group: Reductions
     inputs: &elements
       x: Input values.
@@ -2206,6 +2207,7 @@ ops:
       Product of the elements along some axes.
 
       The gradient is the product of the other elements. Nothing is divided, so it is right at zeros.
+      Each factor adds a rounding and a partial product can overflow, so no fixed bound holds.
     group: Reductions
     inputs: *elements
     dtypes: all
@@ -2343,7 +2345,7 @@ ops:
     doc: |
       Arithmetic mean along some axes.
 
-      The mean of no elements is NaN.
+      The mean of no elements is NaN. As for `sum`, terms can cancel, so no bound in ULP holds.
     group: Statistics
     inputs: *elements
     params: *reducing
@@ -2357,7 +2359,8 @@ ops:
       Variance along some axes.
 
       The mean is taken out first, so a large mean costs no accuracy. Where `correction` is not less
-      than the count, the result is NaN.
+      than the count, the result is NaN. No bound in ULP holds: elements that are nearly equal lose
+      digits to the rounding of their mean.
     group: Statistics
     inputs: *elements
     params: &spread
@@ -2393,7 +2396,8 @@ ops:
     doc: |
       Standard deviation along some axes.
 
-      It is the square root of `var`. Where all elements are equal, the gradient is 0.
+      It is the square root of `var`, and has no bound in ULP either. Where all elements are equal,
+      the gradient is 0.
     group: Statistics
     inputs: *elements
     params: *spread
@@ -2410,7 +2414,8 @@ ops:
       Norm of the elements along some axes.
 
       Squares and powers are scaled, so that nothing overflows or underflows on the way. At the
-      origin the gradient is 0.
+      origin the gradient is 0. The error grows with the count, and as `ord` nears 0, so no fixed
+      bound holds.
     group: Statistics
     inputs: *elements
     params:
@@ -2464,6 +2469,7 @@ ops:
         root = sqrt(high if overflows else low if underflows else plain)
         root * (2.0 ** 600 if overflows else 2.0 ** -600 if underflows else 1.0)
     reference: sqrt(sum(x * x, axis=axis, keepdims=True))
+    ulp: {value: {float32: 1}}
     grad:
       x: dout * (x / (1 if out == 0 else out))
 
@@ -2483,7 +2489,7 @@ ops:
       Running sum along an axis.
 
       It is added up in blocks, so it stays accurate over many elements, and it never steps down
-      where they are not negative.
+      where they are not negative. Terms can cancel, so no bound in ULP holds.
     group: Scans
     inputs: *elements
     dtypes: all
@@ -2504,7 +2510,7 @@ ops:
     doc: |
       Running product along an axis.
 
-      Its gradient divides by nothing, so it is right at zeros.
+      Its gradient divides by nothing, so it is right at zeros. As for `prod`, no fixed bound holds.
     group: Scans
     inputs: *elements
     dtypes: all
@@ -2523,7 +2529,10 @@ ops:
     aliases: [cumprod]
 
   logcumsumexp:
-    doc: Logarithm of the running sum of exponentials along an axis.
+    doc: |
+      Logarithm of the running sum of exponentials along an axis.
+
+      Near 0 its error is absolute, so no bound in ULP holds.
     group: Scans
     inputs: *elements
     scan: {op: logaddexp, identity: -inf}
@@ -2585,6 +2594,7 @@ ops:
       Logarithm of the sum of exponentials along some axes.
 
       No exponential overflows. For no elements, or only `-inf`, it is `-inf` with a gradient of 0.
+      Near 0 its error is absolute, so no bound in ULP holds.
     group: Rows
     inputs: *elements
     params: *reducing
@@ -2613,7 +2623,11 @@ ops:
       largest if isfinite(largest) else 0
 
   softmax:
-    doc: Exponentials scaled to sum to one along an axis.
+    doc: |
+      Exponentials scaled to sum to one along an axis.
+
+      The error grows with the length of a row and with a logit's distance from the largest, so no
+      fixed bound holds.
     group: Rows
     inputs: &logits
       x: Logits. Those that are `-inf` are masked out.
@@ -2628,7 +2642,10 @@ ops:
       - {args: [[900.0, 901.0, 902.0]], out: [0.0900306, 0.244728, 0.665241]}
 
   log_softmax:
-    doc: Logarithm of `softmax`, which stays finite where that underflows.
+    doc: |
+      Logarithm of `softmax`, which stays finite where that underflows.
+
+      Near 0 its error is absolute, so no bound in ULP holds.
     group: Rows
     inputs: *logits
     params: *along_rows
@@ -2641,7 +2658,10 @@ ops:
       - {args: [[0.0, -1000.0]], out: [0.0, -1000.0]}
 
   layer_norm:
-    doc: Each row shifted and scaled to mean 0 and variance 1, then scaled and shifted as given.
+    doc: |
+      Each row shifted and scaled to mean 0 and variance 1, then scaled and shifted as given.
+
+      An element near the mean cancels with it, so no bound in ULP holds.
     group: Rows
     inputs:
       x: Input values.
@@ -2661,7 +2681,10 @@ ops:
       - {args: [[1.0, 2.0, 3.0]], out: [-1.22474, 0.0, 1.22474]}
 
   rms_norm:
-    doc: Each row divided by its root mean square, then scaled as given.
+    doc: |
+      Each row divided by its root mean square, then scaled as given.
+
+      The squares can overflow or underflow, so no bound in ULP holds.
     group: Rows
     inputs:
       x: Input values.
@@ -3550,6 +3573,8 @@ ops:
     kernel:
       numpy: |
         total = np.zeros(shape, values.dtype)
+        if not total.size:
+            return total
         if opwright_runtime.shapes.may_repeat(key):
             opwright_runtime.shapes.add_at(total, key, values)
         else:
@@ -3722,6 +3747,9 @@ ops:
     dtypes: [bool, integer, floating]
     result: int64
     shape: searched(x1, x2, sorter)
+    domain: |
+      ordered = x1 if sorter is None else take(x1, sorter)
+      ordered[:-1] <= ordered[1:]
     kernel:
       numpy: |
         order = None if sorter is None else sorter.astype(np.intp, copy=False)

@@ -25,7 +25,8 @@ LAYERS = {
         cache catalogue
         compiler formula writer
         call_graph oracle
-        checks emit testing
+        checks emit
+        testing
         accuracy pipeline
         build_hook loading site
         __init__ backend commands

@@ -1,5 +1,7 @@
 """`check` refuses a gradient that is not the derivative, and no other."""
 
+import re
+
 import pytest
 import yaml
 
@@ -110,3 +112,60 @@ def test_the_message_has_the_line_the_point_and_both_values(faults):
     assert fault.message == (
         "the derived gradient of 'x' of 'f' is 0 at x=3.0, dout=1.5, but the derivative gives 1.5"
     )
+
+
+SOFTMAX = "w = exp(x * y)\nw / sum(w, axis=-1, keepdims=True)"
+LOSS = {
+    "inputs": {"x": "Logits.", "y": {"dtypes": "integer"}},
+    "shape": "(c),()->()",
+    "domain": "0 <= y < size(x, -1)",
+    "formula": "logsumexp(x, axis=-1) - take_along_axis(x, y[..., None], axis=-1)[..., 0]",
+}
+CHOSEN = "astype(arange(size(x, -1)) == y[..., None], x.dtype)"
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {
+            "formula": SOFTMAX,
+            "grad": {"x": "y * out * (dout + sum(dout * out, -1, keepdims=True))"},
+        },
+        {"formula": SOFTMAX, "grad": {"x": "y * out * (dout - dout * out)"}},
+        {"formula": SOFTMAX, "grad": {"x": "y * out * (dout - sum(dout * out, 0, keepdims=True))"}},
+        {"formula": "flip(x) * y", "grad": {"x": "dout * y"}},
+        {"formula": "sum(relu(x) - relu(-x)) * y"},
+        {"inputs": ["x"], "reduce": {"op": "hypot"}, "grad": {"x": "dout * abs(x) / out"}},
+        {**LOSS, "grad": {"x": f"dout[..., None] * (softmax(x) + {CHOSEN})"}},
+    ],
+)
+def test_a_wrong_gradient_of_an_op_on_arrays_is_refused(faults, entry):
+    (fault,) = faults(f=entry)
+    assert re.search(r"of 'x\[.*' of 'f' is \S+ at x=\[.*derivative gives \S+$", fault.message)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {
+            "formula": SOFTMAX,
+            "grad": {"x": "y * out * (dout - sum(dout * out, -1, keepdims=True))"},
+        },
+        {"formula": "max(x * y, axis=-1) - max(flip(x * y, axis=-1), axis=-1)"},
+        {"formula": "vector_norm(x - y) ** 2 + std(x)"},
+        {"formula": "sum(sort(x) * y) + prod(x)"},
+        {"formula": "x @ y"},
+        {"inputs": ["x"], "reduce": {"op": "hypot"}, "grad": {"x": "dout * x / out"}},
+        {**LOSS, "grad": {"x": f"dout[..., None] * (softmax(x) - {CHOSEN})"}},
+    ],
+)
+def test_a_right_gradient_of_an_op_on_arrays_passes(faults, entry):
+    assert faults(f=entry) == []
+
+
+def test_no_kernel_on_arrays_is_run(faults, tmp_path):
+    trace = tmp_path / "ran"
+    kernel = {"numpy": f"open({str(trace)!r}, 'w')"}
+    own = {"inputs": ["x"], "shape": "(n)->(n)", "kernel": kernel, "grad": {"x": "dout"}}
+    assert faults(reshape=own, f={"formula": "reshape(x) * y"}) == []
+    assert not trace.exists()

@@ -70,6 +70,56 @@ ops:
     formula: x / 3
     examples:
       - {args: [[1, 2]], out: [0.333, 0.666]}
+  shape_rule:
+    doc: An op.
+    inputs: [x]
+    dtypes: [float64]
+    shape: (m,n)->(m,n)
+    kernel: {numpy: x.mT}
+    grad: none
+  row: &row
+    doc: An op.
+    inputs: [x]
+    dtypes: [float32]
+    formula: x / sum(_square(x), axis=-1, keepdims=True)
+  _square:
+    doc: An op.
+    inputs: [x]
+    dtypes: [float32]
+    kernel: {c: x * x * 1.001f, numpy: x * x}
+    reference: x * x
+    grad: {x: 2 * dout * x}
+  both_rows:
+    doc: An op.
+    inputs: [x]
+    dtypes: [float32]
+    shape: (n)->()
+    kernel: {numpy: "1.001 * x.sum(-1)"}
+    reference: sum(x, axis=-1)
+    grad: none
+  row_slope:
+    doc: An op.
+    inputs: [x]
+    dtypes: [float64]
+    shape: (n)->(n)
+    kernel: {numpy: "np.cumsum(x, -1)"}
+    grad: {x: {python: "cumulative_sum(dout, axis=-1)"}}
+  row_law:
+    <<: *row
+    formula: cumulative_sum(x, axis=-1)
+    laws:
+      - row_law(flip(x)) == flip(row_law(x))
+  difference: &fold
+    doc: An op.
+    inputs: [x]
+    dtypes: [int32]
+    reduce: {op: subtract}
+  from_one:
+    <<: *fold
+    reduce: {op: add, identity: 1}
+  no_call:
+    <<: *row
+    formula: reshape(x, (17, 19))
   lennard_jones:
     doc: Potential energy of two neutral atoms at distance r.
     inputs: [r, epsilon]
@@ -115,6 +165,18 @@ def outcomes(tmp_path_factory):
         ("slope", "gradients", r"planted\.slope\(x=.* but by finite differences"),
         ("tail", "gradients", r"gradient of 'x' of planted\.tail\(x=-?\d{1,2}\.0, "),
         ("law", "laws", r"planted\.law: the law .* is false at a=0\.0, b=1\.0 in float32"),
+        (
+            "shape_rule",
+            "shapes",
+            r"shape_rule\(x=\[\[0\.0(, |\], \[)0\.0\]\]\) shows a wrong 'shape'",
+        ),
+        ("row", "values", r"out\[0\] of planted\.row\(x=\[1\.0\]\) in float32 is 0\.999"),
+        ("both_rows", "values", r"planted\.both_rows\(x=\[1\.0\]\) in float32 is 1\.001"),
+        ("row_slope", "gradients", r"planted\.row_slope\(x=\[\S+, \S+\]\).* finite differences"),
+        ("row_law", "laws", r"planted\.row_law: the law .* is false at x=\[\S+, \S+\] in"),
+        ("difference", "fold", r"planted\.difference: .* not associative: .* x=\[0, 0, 1\]"),
+        ("from_one", "fold", r"planted\.from_one: .* identity is wrong: .* x=\[0, 0, 0\]"),
+        ("no_call", "values", r"planted\.no_call: no valid call was found .* an example"),
         ("example", "examples", r"says \[0\.333, 0\.666\], but planted\.example gives"),
     ],
 )
@@ -124,5 +186,6 @@ def test_a_fault_is_caught_at_a_simple_input(outcomes, op, test, message):
 
 def test_a_correct_formula_passes_every_check_untuned(outcomes):
     own = {test: message for (op, test), message in outcomes.items() if op == "lennard_jones"}
-    checks = "examples values layouts promotion refusals laws gradients forward_mode second_order"
+    checks = "examples values layouts promotion refusals graphs laws"
+    checks += " gradients forward_mode second_order"
     assert own == dict.fromkeys(checks.split(), "")

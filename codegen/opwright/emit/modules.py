@@ -15,9 +15,10 @@ from ..formula.levels import LENGTH
 from ..formula.nodes import Node, constant, make, walk
 from ..formula.parser import Parsed
 from ..formula.registry import Op
+from ..formula.source import code_lines
 from . import prose
 from .kernels import KernelFile, Loop
-from .python_source import code_lines, formula_lines, free_names, op_bindings, values_read
+from .python_source import formula_lines, free_names, op_bindings, values_read
 from .rendering import literal, render, stem, tuple_of
 from .row_tables import row_program_source
 

@@ -162,19 +162,6 @@ def call_arguments(call: Node, texts: list[str]) -> Iterator[str]:
             yield f"{param.name}={text}"
 
 
-def code_lines(text: Text) -> list[str]:
-    """An entry's Python, which returns the value of its last line."""
-    code = text.value.strip()
-    last = ast.parse(code).body[-1]
-    lines = code.replace("\r", "\n").split("\n")
-    if isinstance(last, ast.Expr):
-        line = lines[last.lineno - 1].encode()
-        lines[last.lineno - 1] = (
-            line[: last.col_offset] + b"return " + line[last.col_offset :]
-        ).decode()
-    return lines
-
-
 def free_names(text: Text) -> tuple[set[str], set[str]]:
     """The names that an entry's Python reads and never sets, and those of them that it calls."""
     trees = list(ast.walk(ast.parse(text.value.strip())))

@@ -69,3 +69,16 @@ class Source:
 
     def segment(self, tree: ast.expr) -> str:
         return ast.get_source_segment(self.code, tree) or ""
+
+
+def code_lines(text: Text) -> list[str]:
+    """An entry's Python, which returns the value of its last line."""
+    code = text.value.strip()
+    last = ast.parse(code).body[-1]
+    lines = code.replace("\r", "\n").split("\n")
+    if isinstance(last, ast.Expr):
+        line = lines[last.lineno - 1].encode()
+        lines[last.lineno - 1] = (
+            line[: last.col_offset] + b"return " + line[last.col_offset :]
+        ).decode()
+    return lines

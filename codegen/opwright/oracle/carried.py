@@ -43,7 +43,11 @@ def loosened(node: Node, ulps: int) -> Node:
 class Carried:
     """A graph in the dtypes that kernels use. An op with a stated bound is one step of it."""
 
-    def __init__(self, definitions: Definitions, roots: Sequence[Node]) -> None:
+    def __init__(
+        self, definitions: Definitions, roots: Sequence[Node], any_order: bool = False
+    ) -> None:
+        """With `any_order`, a sum of several terms may be grouped otherwise, and so overflow."""
+        self._any_order = any_order
         self._program = flatten(roots, definitions.unbounded_formula)
         self._steps = {
             node: _shared_step(definitions, node)
@@ -55,7 +59,10 @@ class Carried:
         found: list[Any] = []
         for node, places in self._program.steps:
             if node in self._steps:
-                outputs = self._steps[node].ranges([found[each] for each in places])
+                operands = [found[each] for each in places]
+                outputs = self._steps[node].ranges(operands)
+                if self._any_order and node.calls("add") and _near_overflow(operands, node):
+                    outputs = [anything(node.dtype)]
                 found.append(outputs[0] if node.dtype else outputs)
             elif node.kind == "item":
                 found.append(found[places[0]][node.head])
@@ -64,6 +71,13 @@ class Carried:
             else:
                 found.append(only(node.number) if node.dtype else None)
         return [found[each] for each in self._program.outputs]
+
+
+def _near_overflow(operands: Sequence[Range], node: Node) -> bool:
+    if node.dtype not in dtypes.FLOATING:
+        return False
+    large = math.ldexp(1, FORMATS[node.dtype].highest - 4)
+    return any(large < abs(end) < math.inf for (each,) in operands for end in (each.low, each.high))
 
 
 def _shared_step(definitions: Definitions, node: Node) -> "_Step":

@@ -123,9 +123,7 @@ def draw(truth: Truth, rng: np.random.Generator, count: int, source: Draw = anyw
         if len(stray) <= count // 8:
             break
         trial = {each: column[stray] for each, column in columns.items()}
-        fresh = (
-            each(rng, truth.inputs[name], len(stray), landmarks) for each in (source, between)
-        )
+        fresh = (each(rng, truth.inputs[name], len(stray), landmarks) for each in (source, between))
         trial[name] = np.where(rng.random(len(stray)) < 0.5, next(fresh), next(fresh))
         now = _failures(truth, trial)
         kept = now <= failed[stray]

@@ -319,7 +319,7 @@ class Truth:
     @cached_property
     def _gradient_steps(self) -> Carried:
         graphs = derive.gradients(self.definitions.rounding, self.call)
-        return Carried(self.definitions, list(graphs.values()))
+        return Carried(self.definitions, list(graphs.values()), any_order=True)
 
 
 def _known(point: Point) -> dict[str, Range]:

@@ -57,7 +57,7 @@ def split(x: Shape, lengths: Shape, axis: int) -> list[Shape]:
         rest = 0 if used == x[axis] and used is not None else None
         lengths = (*lengths[:-1], x[axis] - used if known(x[axis], used) else rest)
     check_counts(lengths)
-    if known(x[axis], *lengths) and total(lengths) != x[axis]:
+    if not lengths or (known(*lengths) and x[axis] not in (total(lengths), None)):
         raise ValueError(f"the lengths {lengths} do not add up to {x[axis]}")
     return [replaced(x, axis, each) for each in lengths]
 

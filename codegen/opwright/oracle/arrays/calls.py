@@ -65,7 +65,9 @@ class Calls:
             with suppress(*REFUSALS), np.errstate(all="ignore"):
                 call = self._example(example)
                 if call.size <= _EXAMPLE_ELEMENTS and call.typing:
-                    yield call.map(lambda a: self.values(a.shape, a.dtype.name) if _inexact(a) else a)
+                    yield call.map(
+                        lambda a: self.values(a.shape, a.dtype.name) if _inexact(a) else a
+                    )
                     yield call
 
     def _example(self, example: Example) -> Call:
@@ -158,7 +160,7 @@ class Calls:
         return None
 
     def varied(self, call: Call) -> Call:
-        """The call with values that kernels often get wrong: ties, extremes, or those not finite."""
+        """The call with values that kernels often get wrong: ties, extremes, infinities, NaN."""
         choice = self.random.randrange(5)
         sign = self.random.choice((1, -1))
         specs = {each.name: each for each in self.op.signature.inputs}

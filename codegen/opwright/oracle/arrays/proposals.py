@@ -61,7 +61,7 @@ def input_shapes(op: Op, random: Random, first: Shape) -> Shapes:
     shapes: Shapes = {}
     earlier = first
     for index, spec in enumerate(specs):
-        members = []
+        members: list[Shape] = []
         for _ in range(random.choice((1, 2, 2, 3)) if spec.variadic else 1):
             if found:
                 earlier = found[index]
@@ -79,7 +79,9 @@ def _from_cores(cores: Cores, random: Random, first: Shape) -> list[Shape]:
     found = []
     for index, core in enumerate(cores.inputs):
         batch = first[:split][random.choice((0, 0, 0, 1, split)) if index else 0 :]
-        own = (int(e) if e.isdigit() else lengths.setdefault(e, random.choice(_LENGTHS)) for e in core)
+        own = (
+            int(e) if e.isdigit() else lengths.setdefault(e, random.choice(_LENGTHS)) for e in core
+        )
         found.append((*batch, *own))
     return found
 
@@ -92,7 +94,9 @@ def param_value(op: Op, param: Param, dtype: str, random: Random, shape: Shape) 
         promotes = any(each.dtypes is None for each in op.signature.inputs)
         return random.choice(kind) if promotes and random.random() < 0.3 else dtype
     if param.type == "axis":
-        return random.randint(-rank - 1, rank) if random.random() < 0.2 else _axes(random, rank, 1)[0]
+        return (
+            random.randint(-rank - 1, rank) if random.random() < 0.2 else _axes(random, rank, 1)[0]
+        )
     if param.type in ("axes", "ints"):
         rank += random.random() < 0.1
         some = [_axes(random, rank, count) for count in (1, 2, rank, random.randint(0, rank))]

@@ -13,9 +13,9 @@ import numpy as np
 from opwright_runtime import dtypes
 
 from ...catalogue.model import Kernel
-from ...emit.python_source import code_lines
 from ...formula.nodes import Node, constant, make
 from ...formula.registry import Op, standard_registry
+from ...formula.source import code_lines
 from ..estimate import Array
 from .call import Unknown
 
@@ -55,9 +55,10 @@ class _Symbol:
 
     def _decide(self, test: Callable[[Any, Any], bool], other: Any) -> bool:
         nodes = self.node, self._other(other).node
-        left, right = map(self.unroller.decided, nodes)
+        left, right = map(self.unroller.number_at, nodes)
         ordered = test not in (operator.eq, operator.ne)
-        if ordered and (isinstance(left, complex) or not (left < right or right < left)):
+        ties = left == right and nodes[0] is not nodes[1]
+        if ordered and (isinstance(left, complex) or ties):
             raise Unknown("objects that tie, or have no order, need not sort as numbers do")
         if left != left or right != right:
             raise Unknown("an object that stands for NaN may be taken to equal itself")
@@ -67,7 +68,7 @@ class _Symbol:
         return self._like(*self.terms, *self._other(other).terms)
 
     def __bool__(self) -> bool:
-        return bool(self.unroller.decided(self.node))
+        return bool(self.unroller.number_at(self.node))
 
     def conjugate(self) -> _Symbol:
         real = self.dtype not in dtypes.COMPLEX

@@ -184,7 +184,7 @@ class ArrayTruth(Truth):
     def _stated(self, part: str, like: Sequence[Array]) -> list[tuple[float, float]] | None:
         """The ULP and the floor for each element of some arrays."""
         dtype = self.typing.dtype
-        found = []
+        found: list[list[float]] = []
         for parsed in (self.op.bound(part, dtype), self.op.bound("floor", dtype)):
             if parsed is None and not found:
                 return None
@@ -295,7 +295,9 @@ class ArrayTruth(Truth):
     def _gradient_ranges(self, point: Point) -> tuple[dict[str, ranges.Range], bool]:
         halves = "float16" in (*self.inputs.values(), *self.typing.outputs)
         widened = halves and "float16" not in self.dtypes.values()
-        graphs, improvised = self._pulled(self._rounding, _WIDENED_ULP if widened else _INCOMING_ULP)
+        graphs, improvised = self._pulled(
+            self._rounding, _WIDENED_ULP if widened else _INCOMING_ULP
+        )
         if not halves and (bounds := self._gradient_bounds):
             exact = self.declared(point)
             largest = max((abs(point[name]) for name in self.incoming), default=0)

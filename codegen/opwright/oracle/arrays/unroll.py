@@ -91,12 +91,12 @@ class Unroller(BoundTyper):
     def plain(self, node: Node) -> Any:
         """The value itself: a number, a tuple, a slice or an ndarray."""
         if node.is_array:
-            return each_of(self.decided, self.elements(node)).astype(node.dtype)
+            return each_of(self.number_at, self.elements(node)).astype(node.dtype)
         if node.kind == "static":
             return scalars.OPERATIONS[node.head](*map(self.plain, node.args))
         return node.head
 
-    def decided(self, scalar: Node) -> Any:
+    def number_at(self, scalar: Node) -> Any:
         """The number that a scalar is at the point, in any kernel."""
         if scalar.number is not None:
             return scalar.number
@@ -118,11 +118,10 @@ class Unroller(BoundTyper):
         if step.kind != "static" or step.is_tuple:
             return step
         # The items of a tuple may be arrays, so it is taken apart and joined as a tuple of nodes.
-        of_items = step.head in ("getitem", "add", "unpack", "is_none")
-        operands = (a.args if of_items and a.is_tuple else self.plain(a) for a in step.args)
-        if step.head == "getitem" and step.args[0].is_tuple:
-            operands = (each for each in (step.args[0].args, self.plain(step.args[1])))
-        value = scalars.OPERATIONS[step.head](*operands)
+        of_items = step.head in ("getitem", "add", "unpack", "is_none") and step.args[0].is_tuple
+        value = scalars.OPERATIONS[step.head](
+            *(each.args if of_items and each.is_tuple else self.plain(each) for each in step.args)
+        )
         if isinstance(value, tuple) and of_items:
             return make("static", "tuple", value)
         return value if isinstance(value, Node) else constant(value)
@@ -227,7 +226,9 @@ class Unroller(BoundTyper):
                 raise ValueError("a scan needs one axis, and an identity to start from")
             first = start * params["include_initial"]
             rows = [first + list(itertools.accumulate(terms(line), combine)) for line in lines]
-            return np.moveaxis(np.array(rows, object).reshape(*rest, length + len(first)), -1, *axes)
+            return np.moveaxis(
+                np.array(rows, object).reshape(*rest, length + len(first)), -1, *axes
+            )
         found = [reduce(combine, start + terms(line)) for line in lines]
         if body.position:
             found = list(map(self._position, lines, found))

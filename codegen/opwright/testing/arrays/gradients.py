@@ -48,7 +48,9 @@ class Function:
         self.args = [call.arrays[each] for each in self.labels]
         results = subject.run(kernel, call)
         self._floating = [each.dtype.kind == "f" for each in results]
-        self.incoming = dict(zip(incoming_labels(call, len(results)), _weights(results), strict=True))
+        self.incoming = dict(
+            zip(incoming_labels(call, len(results)), _weights(results), strict=True)
+        )
         self.douts = list(compress(self.incoming.values(), self._floating))
         types = (each.dtype.name for each in (*self.args, *self.douts))
         self.eps = max(dtypes.limit("dtype_eps", each) for each in types)
@@ -203,7 +205,8 @@ def _wrong_slopes(
         else:
             return (
                 f"the {what} by '{label}' of {function} is {shown(claim)}, which gives {slope} "
-                f"along {shown(np.asarray(rates))}, but finite differences give {(right + left) / 2}"
+                f"along {shown(np.asarray(rates))}, "
+                f"but finite differences give {(right + left) / 2}"
             )
     return None
 

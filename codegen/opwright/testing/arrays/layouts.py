@@ -1,9 +1,10 @@
-"""Checks that a result does not depend on how arrays lie in memory, nor on their size or threads."""
+"""Checks that a result does not depend on the layout or size of arrays, nor on threads."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice, zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -27,13 +28,16 @@ def _stored(store: Callable[[Array], Array], array: Array) -> Array:
     return store(array.flatten()).reshape(array.shape)
 
 
+def _sliced(array: Array) -> Array:
+    inner: Any = (slice(1, -1),) * array.ndim
+    return np.pad(array, 1)[inner] if inner else array.copy()
+
+
 _LAYOUTS: Mapping[str, Callable[[Array], Array]] = {
     "contiguous": np.copy,
     **{name: partial(_stored, store) for name, store in STORAGE.items()},
     "transposed": lambda array: array.copy("F"),
-    "sliced": lambda array: np.pad(array, 1)[(*[slice(1, -1)] * array.ndim, ...)]
-    if array.ndim
-    else array.copy(),
+    "sliced": _sliced,
 }
 
 
@@ -72,7 +76,12 @@ def _trials(
     for name, store in _LAYOUTS.items():
         if call.inputs:
             moved = call.map(store)
-            results = kernel(moved.inputs, moved.params)
+            try:
+                results = kernel(moved.inputs, moved.params)
+            except ValueError:
+                if subject.signature.effect != "view" or name == "contiguous":
+                    raise
+                continue  # not every layout has every view
             yield f"{name} inputs", results, _wrong_effect(call, moved, results)
         if subject.signature.takes_out:
             yield f"{name} 'out'", *_into(kernel, call, [store(np.ones_like(a)) for a in plain])

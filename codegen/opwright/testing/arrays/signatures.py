@@ -75,7 +75,9 @@ def _wrong_promotion(subject: ArraySubject, call: Call, labels: list[str]) -> st
     dtype = signature.chosen_dtype(params) or computed_in(signature.promote, operands)
     # No dtype holds uint64 with a signed one, and no rule says where an imaginary part goes.
     if signature.mixes_signs([each.dtype.name for each in operands]) or (
-        dtype in signature.dtypes and dtype not in dtypes.COMPLEX and any(map(np.iscomplexobj, operands))
+        dtype in signature.dtypes
+        and dtype not in dtypes.COMPLEX
+        and any(map(np.iscomplexobj, operands))
     ):
         return None
     for kernel in subject.kernels:
@@ -86,8 +88,10 @@ def _wrong_promotion(subject: ArraySubject, call: Call, labels: list[str]) -> st
                 if signature.name in str(error):
                     continue
             return f"{kernel.name} should raise a TypeError that names it"
-        kept = [each.dtype for each in operands] if signature.promote == "none" else [dtype]
-        cast = call.with_arrays(dict(zip(labels, map(np.astype, operands, cycle(kept)), strict=True)))
+        kept = [each.dtype.name for each in operands] if signature.promote == "none" else [dtype]
+        cast = call.with_arrays(
+            dict(zip(labels, map(np.asarray, operands, cycle(kept)), strict=True))
+        )
         if subject.results(cast) is None:
             return None  # these values are not for this op
         results, expected = subject.run(kernel, call), subject.run(kernel, cast)
@@ -96,7 +100,9 @@ def _wrong_promotion(subject: ArraySubject, call: Call, labels: list[str]) -> st
         wanted = [np.dtype(each) for rule in rules for each in named.get(rule, [rule])]
         if any(a.dtype != each for a, each in zip(results, cycle(wanted))):
             return f"{kernel.name} gives {[a.dtype.name for a in results]}, not {wanted}"
-        if not subject.is_random and (problem := wrong_arrays(cast, results, expected, exact=False)):
+        if not subject.is_random and (
+            problem := wrong_arrays(cast, results, expected, exact=False)
+        ):
             return f"{kernel.name}({call}) {problem} once its inputs are cast to {dtype}"
     return None
 

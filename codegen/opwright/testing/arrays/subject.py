@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -77,7 +78,7 @@ class ArraySubject(Subject):
         for guess in guesses:
             with suppress(TypeError):  # a dtype that the op does not take
                 call = source.inside(guess, repair)
-                results = call and self.results(call)
+                results = self.results(call) if call else None
                 if call and results is not None and sum(a.size for a in results) <= _MOST_RESULTS:
                     yield call
 
@@ -161,21 +162,22 @@ def _smaller(call: Call) -> Iterator[Call]:
     rank = max((each.ndim for each in call.arrays.values()), default=0)
     for index in (0, -1):
         if rank and all(each.size for each in call.arrays.values()):
-            yield call.map(lambda a, i=index: a[i, ...] if a.ndim == rank else a)
-            yield call.map(lambda a, i=index: a[i, ...] if a.ndim else a)
+            for least in (rank, 1):
+                arrays = call.arrays.items()
+                yield call.with_arrays({k: a[index, ...] for k, a in arrays if a.ndim >= least})
     lengths = sorted({n for each in call.arrays.values() for n in each.shape if n > 1})
     for axis, length in ((a, n) for n in lengths[::-1] for a in (*range(-rank, 0), None)):
         for part in (slice(length // 2), slice(-1), slice(1, None)):
-            trial = call.map(lambda a, cut=(axis, length, part): _shortened(a, *cut))
+            trial = call.map(partial(_shortened, axis, length, part))
             if trial.size < call.size:
                 yield trial
 
 
-def _shortened(array: Array, axis: int | None, length: int, part: slice) -> Array:
+def _shortened(axis: int | None, length: int, part: slice, array: Array) -> Array:
     """Cuts an axis, or each axis, that has a length."""
     places = enumerate(array.shape, -array.ndim)
-    key = (part if n == length and axis in (at, None) else slice(None) for at, n in places)
-    return array[(*key, ...)].copy()
+    key = tuple(part if n == length and axis in (at, None) else slice(None) for at, n in places)
+    return np.array(array[key])
 
 
 def _plainer(call: Call) -> Iterator[Call]:
