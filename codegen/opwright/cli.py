@@ -43,7 +43,11 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument(
         "--check", action="store_true", help="only report files that are out of date"
     )
-    command("test", "generate, then run the generated tests", "file", "output", "ops")
+    test = command("test", "generate, then run the generated tests", "file", "output", "ops")
+    about = "test this module's functions instead, such as numpy, torch or jax.numpy"
+    test.add_argument("--against", metavar="MODULE", help=about)
+    about = "generate, then find each op's worst errors and their causes"
+    command("accuracy", about, "file", "output", "ops")
     explain = command("explain", "show an op's dtypes, formulas, gradients and C")
     explain.add_argument("name", metavar="OP", help="an op of the catalogue, or a standard one")
     explain.add_argument(

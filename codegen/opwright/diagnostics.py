@@ -35,10 +35,11 @@ class Diagnostic:
     message: str
     hint: str = ""
     earlier: Span | None = None  # the first of two places that clash
+    level: str = "error"  # or "warning", or "note"
 
     @property
     def headline(self) -> str:
-        return _visible(f"{self.span}: error: {_clipped(self.message, _PROSE_WIDTH)}")
+        return _visible(f"{self.span}: {self.level}: {_clipped(self.message, _PROSE_WIDTH)}")
 
     def __str__(self) -> str:
         parts = [self.headline, _excerpt(self.span, self.hint)]

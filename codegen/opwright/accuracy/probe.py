@@ -22,7 +22,7 @@ from ..oracle.values import FORMATS, INDETERMINATE, Value, is_finite, magnitude,
 from ..testing.subject import Kernel
 
 # Moderate inputs and results have these sizes, or are zero. A `domain` can widen the inputs'.
-MODERATE_INPUTS = (1e-8, 1e8)
+MODERATE_INPUTS = (1e-9, 1e9)
 MODERATE_RESULTS = (1e-30, 1e30)
 
 _WIDER = {"float16": "float64", "float32": "float64", "complex64": "complex128"}
@@ -41,7 +41,11 @@ class Sample:
     ulp: float
     stated: float | None  # the entry's bound at this point
     broken: bool
-    moderate: bool
+    extremity: float  # 0 where the inputs and the exact result are moderate
+
+    @property
+    def moderate(self) -> bool:
+        return not self.extremity
 
 
 def approximate_ulp(result: Array, truth: Array, floor: Array | float = 0.0) -> Array:
@@ -156,13 +160,16 @@ class Probe:
         named = [abs(n) for n in numbers if type(n) in (int, float) and 1e-30 <= abs(n) <= 1e30]
         return min(*MODERATE_INPUTS, *named), max(*MODERATE_INPUTS, *named)
 
-    def is_moderate(self, columns: Mapping[str, Any], result: Any) -> Array:
+    def extremity(self, columns: Mapping[str, Any], result: Any) -> Array:
+        """By how many binades the inputs and the result miss being moderate, all told."""
         sized = [(each, self.moderate_sizes) for each in columns.values()]
-        found = np.array(True)
+        found = np.array(0.0)
         with np.errstate(all="ignore"):
             for values, (low, high) in (*sized, (result, MODERATE_RESULTS)):
                 size = abs(np.asarray(values) * np.float64(1))
-                found = found & ((size == 0) | ((low <= size) & (size <= high)))
+                beyond = np.log2(np.maximum(np.maximum(low / size, size / high), 1))
+                # The margin lets in a limit that has been rounded to float32.
+                found = found + np.where((size == 0) | (beyond < 1e-6), 0, beyond)
         return found
 
     # One point, by the oracle.
@@ -193,8 +200,8 @@ class Probe:
             broken = not ranges.holds(self._allowed(quantity, point), result.item())
             ulp = ulp if broken else min(ulp, max(stated, 0.5))
         size = max(abs(rounded(each, "float64")) for each in parts(exact)) or 1e-300 * bool(exact)
-        moderate = bool(self.is_moderate(point, size))
-        return Sample(point, result, exact, ulp, stated, broken, moderate)
+        extremity = float(self.extremity(point, size if size == size else 1))
+        return Sample(point, result, exact, ulp, stated, broken, extremity)
 
     def _allowed(self, quantity: Quantity, point: Point) -> ranges.Range:
         if quantity.part == "grad":

@@ -90,17 +90,19 @@ def _finite(columns: Columns) -> Columns:
     return points.rows(columns, np.all([np.isfinite(each) for each in columns.values()], axis=0))
 
 
-def findings(probe: Probe, effort: int) -> Iterator[Finding]:
+def findings(probe: Probe, effort: int, leads: Sequence[Point] = ()) -> Iterator[Finding]:
+    """`leads` are points that are known to be bad."""
     rng = np.random.default_rng(0)
     columns = drawn(probe, rng, effort)
     count = points.length(columns)
     if not count:
         return
     blind = points.rows(columns, rng.integers(0, count, _BLIND * effort))
+    blind = points.joined(blind, *(columns_of(probe, each) for each in leads))
     suspects = _suspects(probe, columns, 4 * _WORST * effort)
     for turn in reversed(range(_REFINEMENTS)):
         centres = points.joined(blind, *suspects.values())
-        columns = points.joined(centres, _around(probe, rng, centres, count // 3))
+        columns = points.joined(centres, around(probe, rng, centres, count // 3))
         suspects = _suspects(probe, columns, _WORST * effort * (4 if turn else 1))
     for quantity, chosen in suspects.items():
         samples = probe.samples(quantity, points.joined(chosen, blind))
@@ -108,7 +110,7 @@ def findings(probe: Probe, effort: int) -> Iterator[Finding]:
         for _ in range(effort - 1 if samples else 0):
             leaders = [_worst(samples), _worst(each for each in samples if each.moderate)]
             centres = points.joined(*(columns_of(probe, each.point) for each in leaders if each))
-            samples += probe.samples(quantity, _around(probe, rng, centres, _BLIND))
+            samples += probe.samples(quantity, around(probe, rng, centres, _BLIND))
         if worst := _worst(samples):
             yield Finding(
                 probe.dtype,
@@ -139,7 +141,7 @@ def _suspects(probe: Probe, columns: Columns, count: int) -> dict[Quantity, Colu
             # A rival that has no number says nothing, and a pole or a NaN has no gradient.
             known = np.isfinite(rival) & (defined | (quantity.part == "value"))
             error = np.where(known, approximate_ulp(result, rival, floor), -1)
-            rankings += [error, np.where(probe.is_moderate(columns, rival), error, -1)]
+            rankings += [error, np.where(probe.extremity(columns, rival), -1, error)]
             with np.errstate(all="ignore"):
                 rankings += [np.nan_to_num(error / ulps)] if ulps.min() < ulps.max() else []
         rows = np.concatenate([np.argsort(each, kind="stable")[-count:] for each in rankings])
@@ -147,7 +149,7 @@ def _suspects(probe: Probe, columns: Columns, count: int) -> dict[Quantity, Colu
     return found
 
 
-def _around(probe: Probe, rng: np.random.Generator, centres: Columns, count: int) -> Columns:
+def around(probe: Probe, rng: np.random.Generator, centres: Columns, count: int) -> Columns:
     """Points near the centres, from a few ULP away to a few times their size."""
     near = points.rows(centres, rng.integers(0, points.length(centres), count))
     for name, column in near.items():

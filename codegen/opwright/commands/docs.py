@@ -2,11 +2,10 @@
 
 from argparse import Namespace
 
-from opwright_runtime.package import import_folder
-
 from ..pipeline import generate
 from ..site.builder import build_site, require_builder
 from ..writer import Writer
+from . import imported
 
 
 def run(arguments: Namespace) -> int:
@@ -14,7 +13,7 @@ def run(arguments: Namespace) -> int:
     generated = generate(arguments.file)
     generated.write(arguments.output)
     catalogue = generated.registry.catalogue
-    package = import_folder(catalogue.package, str(arguments.output / catalogue.package))
+    package = imported(generated.registry, arguments.output)
     # Imported late: it needs opwright_ops, which may be the package that was just generated.
     from ..site.sources import OPS, site_sources
 

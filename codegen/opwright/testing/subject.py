@@ -140,11 +140,12 @@ class Subject:
         pytest.fail(f"{self.op}: {problem}", pytrace=False)
 
 
-def written(point: Mapping[str, Any], truth: Truth) -> str:
+def written(point: Mapping[str, Any], truth: Truth, params: bool = True) -> str:
     """A point and its params, as the arguments of a call."""
     types = truth.inputs | truth.incoming
     numbers = [f"{name}={np.dtype(types[name]).type(value)!s}" for name, value in point.items()]
-    return ", ".join([*numbers, *(f"{name}={value!r}" for name, value in truth.params.items())])
+    plain = [f"{name}={value!r}" for name, value in truth.params.items() if params]
+    return ", ".join(numbers + plain)
 
 
 def packed(values: Sequence[Any]) -> Any:
