@@ -1,0 +1,1 @@
+"""Runs a catalogue's properties on another implementation, and says where that differs."""
