@@ -21,13 +21,13 @@ LAYERS = {
         bridges
     """,
     "codegen/opwright": """
-        diagnostics errors progress requirements
+        diagnostics errors progress requirements tables
         cache catalogue
         compiler formula writer
         call_graph oracle
         checks emit
         testing
-        accuracy pipeline
+        accuracy against pipeline
         build_hook loading site
         __init__ backend commands
         cli

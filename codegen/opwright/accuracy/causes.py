@@ -48,6 +48,8 @@ def is_avoidable(probe: Probe, quantity: Quantity, sample: Sample) -> bool:
             if type(value) is float and value < here[name]
         }
         exact = probe.exact(quantity, there)
+        if exact is None and quantity.part == "grad":
+            return False  # a kink is next to the point
         moved += float(abs(mp.convert(exact) - sample.exact) / unit) if is_finite(exact) else 0
     return min(sample.ulp, 2.0 ** FORMATS[dtype].digits) > LOSS * moved
 

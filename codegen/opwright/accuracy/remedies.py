@@ -73,7 +73,7 @@ def remedy(steps: Steps, culprit: int, kind: str) -> str:
 def _match(steps: Steps, place: int, tree: ast.expr, names: dict[str, int]) -> set[int] | None:
     """The steps that a pattern covers, or None if it does not fit. Fills in its `names`."""
     node, operands = steps[place]
-    ways: list[Sequence[ast.expr]] = []
+    ways: list[list[ast.expr]] = []
     match tree:
         case ast.Name(name):
             return set() if names.setdefault(name, place) == place else None

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from operator import attrgetter
+from pathlib import Path
 from types import ModuleType
 
 from opwright_runtime.dtypes import FLOATING
@@ -11,13 +14,17 @@ from ..formula.registry import Op
 from ..oracle.truth import differentiated
 from ..oracle.values import mp
 from ..tables import table
+from ..testing.arrays.subject import ArraySubject
 from ..testing.subject import written
+from .arrays import MOST_ELEMENTS, array_samples
 from .causes import Cause, binades_from_one, causes, is_avoidable
 from .probe import Probe, Quantity, Sample
 from .search import Finding, columns_of, findings, probes, why_not_measured
 from .steps import LOSS
 
 _EFFORT = 3
+_TRACED = ("float32", "float64")  # float16 takes the steps of float32
+_WARNINGS = 4  # for one op: mending the first few changes the rest
 _HEADINGS = ("dtype", "of", "bound", "moderate", "at", "anywhere", "at")
 _FOOTNOTE = "* ill-conditioned there: an input's last bit matters about as much as this error"
 
@@ -25,25 +32,51 @@ _FOOTNOTE = "* ill-conditioned there: an input's last bit matters about as much 
 @dataclass
 class Report:
     op: Op
+    reason: str  # why it is not measured, if there are no rows
     rows: list[Sequence[str]] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
     def __str__(self) -> str:
         if not self.rows:
-            return f"{self.op.name}: not measured: {why_not_measured(self.op)}"
+            return f"{self.op.name}: not measured: {self.reason}"
         lines = [*table([_HEADINGS, *self.rows]), *dict.fromkeys(self.remarks)]
         indented = (f"  {line}" for line in lines)
         return "\n".join([f"{self.op.name}: error in ULP", *indented, *map(str, self.diagnostics)])
 
 
 def report(op: Op, package: ModuleType) -> Report:
-    found = Report(op)
+    return _elementwise(op, package) if op.elementwise else _on_arrays(op)
+
+
+def _on_arrays(op: Op) -> Report:
+    found = Report(op, reason="the oracle has no exact floating result for it")
+    subject = ArraySubject(Path(op.entry.at().file.path), op.name)
+    for dtype in (each for each in _TRACED if each in op.signature.dtypes):
+        samples = [] if subject.is_random else list(array_samples(subject, dtype))
+        for quantity in dict.fromkeys(each.quantity for each in samples):
+            own = [each for each in samples if each.quantity == quantity]
+            cells = [dtype, _what(op, quantity), "-"]
+            for among in ([each for each in own if each.ordinary], own):
+                worst = max(among, key=attrgetter("ulp"), default=None)
+                cells += [_figure(worst.ulp), str(worst.call) * (worst.ulp > 0)] if worst else "--"
+            found.rows.append(cells)
+        for breach in islice(filter(None, (each.breach for each in samples)), 1):
+            message = f"'{op.name}' breaks its bound: {' '.join(breach.split())}"
+            found.diagnostics.append(Diagnostic(op.entry.at("ulp"), message))
+    found.remarks.append(
+        f"sampled on arrays of up to {MOST_ELEMENTS} elements, in ULP of the largest result; "
+        "steps are not traced"
+    )
+    return found
+
+
+def _elementwise(op: Op, package: ModuleType) -> Report:
+    found = Report(op, why_not_measured(op))
     blamed: list[tuple[Probe, Cause]] = []
     graded = False
     for probe in probes(op, package):
-        # float16 takes the steps of float32, and a complex step has no one size.
-        traced = causes(probe, _EFFORT) if probe.dtype in ("float32", "float64") else []
+        traced = causes(probe, _EFFORT) if probe.dtype in _TRACED else []
         blamed += [(probe, each) for each in traced]
         for finding in findings(probe, _EFFORT, [each.sample.point for each in traced]):
             graded |= finding.part == "grad"
@@ -51,7 +84,7 @@ def report(op: Op, package: ModuleType) -> Report:
             found.rows.append(_row(probe, quantity, finding, found.remarks))
             if finding.breach:
                 found.diagnostics.append(_breach(probe, quantity, finding.breach))
-            worst = finding.moderate
+            worst = finding.moderate if probe.dtype in _TRACED else None
             if worst and worst.stated is None and is_avoidable(probe, quantity, worst):
                 blamed.append((probe, Cause(probe.dtype, quantity, "", None, "", worst)))
         if probe.truth.params:
@@ -107,7 +140,7 @@ def _breach(probe: Probe, quantity: Quantity, sample: Sample) -> Diagnostic:
 
 
 def _told(blamed: Sequence[tuple[Probe, Cause]]) -> Iterator[Diagnostic]:
-    """One message for each step, at its least extreme input, whatever dtypes and results it harms."""
+    """One message for each step, at its least extreme input, however many results it harms."""
     explained = {cause.quantity for _, cause in blamed if cause.kind and cause.sample.moderate}
     values_harmed = any(each.part == "value" for each in explained)
     groups: dict[object, list[tuple[Probe, Cause]]] = {}
@@ -115,20 +148,20 @@ def _told(blamed: Sequence[tuple[Probe, Cause]]) -> Iterator[Diagnostic]:
         # A derived gradient changes with its formula, which is to be mended first.
         derived = cause.quantity.part == "grad" and not cause.span
         if (cause.kind or cause.quantity not in explained) and not (derived and values_harmed):
-            key = (cause.span, cause.kind) if cause.span else cause.quantity
+            key = (cause.span, cause.kind) if cause.span else cause.quantity.part
             groups.setdefault(key, []).append((probe, cause))
     warned = [group for group in groups.values() if group[0][1].sample.moderate]
     # Nearly every formula overflows somewhere, so of the extreme cases only the mildest is told.
-    for group in warned or list(groups.values())[:1]:
+    for group in warned[:_WARNINGS] or list(groups.values())[:1]:
         probe, cause = group[0]
         alike = (each.dtype for _, each in group if each.sample.moderate == cause.sample.moderate)
         yield _loss(probe, cause, " and ".join(sorted(set(alike))))
 
 
-def _plainness(blame: tuple[Probe, Cause]) -> tuple[float, bool, float]:
+def _plainness(blame: tuple[Probe, Cause]) -> tuple[float, bool, str, float]:
     probe, cause = blame
     distance = binades_from_one(columns_of(probe, cause.sample.point)).item()
-    return cause.sample.extremity, cause.quantity.part == "grad", distance
+    return cause.sample.extremity, cause.quantity.part == "grad", cause.dtype, distance
 
 
 def _loss(probe: Probe, cause: Cause, dtypes: str) -> Diagnostic:

@@ -1,4 +1,4 @@
-"""Follows rounding errors through a formula, giving the step at which each point lost its digits."""
+"""Follows rounding errors through a formula, giving the step at which each point lost digits."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -45,7 +45,7 @@ class _Locator(BoundTyper):
 
 
 class Steps:
-    """The steps of an op's formula and gradients, and of its catalogue's formulas that they call."""
+    """The steps of an op's formula and gradients, and of the author's formulas that they call."""
 
     def __init__(self, probe: Probe) -> None:
         self._probe, call = probe, probe.truth.call

@@ -14,7 +14,8 @@ from ..oracle.truth import differentiated
 from ..testing import examples
 from ..testing.arrays.values import wrong_arrays
 from ..testing.promotion import mixes
-from .backend import Raised, own_gradients
+from ..testing.pulling import own_gradients
+from .backend import Raised
 from .trial import Trial
 
 
@@ -100,8 +101,9 @@ def _wrong_value(trial: Trial, call: Call) -> str | None:
 
 
 def _unlike(call: Call, results: Sequence[Array], expected: Sequence[Array]) -> str | None:
-    pairs = [(a, b, np.result_type(a, b)) for a, b in zip(results, expected, strict=True)]
-    theirs, ours = ([pair[side].astype(pair[2]) for pair in pairs] for side in (0, 1))
+    pairs = list(zip(results, expected, strict=True))
+    theirs = [a.astype(np.result_type(a, b)) for a, b in pairs]
+    ours = [b.astype(np.result_type(a, b)) for a, b in pairs]
     return wrong_arrays(call, theirs, ours, exact=False)
 
 

@@ -1,5 +1,6 @@
 """Another implementation's module, as functions that take and give ndarrays."""
 
+import inspect
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,8 +10,6 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-
-from opwright_runtime.autograd.transforms import vjp
 
 from ..errors import UsageError
 from ..formula.registry import Op
@@ -72,8 +71,8 @@ class Backend:
     def ndarray(self, value: Any) -> Array:
         forced = self._library == "torch" and hasattr(value, "numpy")
         array = np.asarray(value.numpy(force=True) if forced else value)
-        if array.dtype.kind not in "biufc":
-            raise TypeError(f"the result is a {type(value).__name__}, not an array of numbers")
+        if isinstance(value, tuple) or array.dtype.kind not in "biufc":
+            raise TypeError(f"the result is a {type(value).__name__}, not one array of numbers")
         return array
 
     @property
@@ -109,23 +108,41 @@ class ForeignKernel(Kernel):
         with _foreign_code():
             given = {name: self.backend.native(value) for name, value in inputs.items()}
             results = list(map(self.backend.ndarray, self._natively(given, params)))
-            if not self.signature.outputs[0].variadic and len(results) != len(self.signature.outputs):
+            if not self.signature.outputs[0].variadic and len(results) != len(
+                self.signature.outputs
+            ):
                 raise TypeError(f"there are {len(results)} results")
             return results
 
     def _natively(self, inputs: Mapping[str, Any], params: Mapping[str, Any]) -> list[Any]:
         """Libraries name their arguments differently, so as few names as possible are used."""
-        leading, named = dict(inputs), {}
+        leading = dict(inputs)
+        named: dict[str, Any] = {}
         for param in (each for each in self.signature.params if each.name in params):
             value = param.convert(params[param.name], self.signature.name)
             if param.required:
                 leading[param.name] = self.backend.native(value)
             elif repr(value) != repr(param.convert(param.default, self.signature.name)):
-                named[param.name] = self.backend.native(value)
+                is_next = self.signature.positional[len(leading) :][:1] == (param.name,)
+                way = leading if is_next and not self._takes_keyword(param.name) else named
+                way[param.name] = self.backend.native(value)
         return super().__call__(leading, named)
 
+    def _takes_keyword(self, name: str) -> bool:
+        try:
+            inspect.signature(self.function).bind_partial(**{name: None})
+        except TypeError:
+            return False
+        except ValueError:  # a built-in function with no signature
+            pass
+        return True
+
     def gradients(
-        self, inputs: Mapping[str, Any], params: Mapping[str, Any], names: Sequence[str], dout: Array
+        self,
+        inputs: Mapping[str, Any],
+        params: Mapping[str, Any],
+        names: Sequence[str],
+        dout: Array,
     ) -> list[Array]:
         """Those of the first output, by some of the inputs."""
         with _foreign_code():
@@ -137,18 +154,3 @@ class ForeignKernel(Kernel):
             pulled = self.backend.pull(first, [given[n] for n in names], self.backend.native(dout))
             pairs = zip(pulled, names, strict=True)
             return [self.backend.ndarray(each).reshape(inputs[name].shape) for each, name in pairs]
-
-
-def own_gradients(
-    kernel: Kernel,
-    inputs: Mapping[str, Any],
-    params: Mapping[str, Any],
-    names: Sequence[str],
-    dout: Array,
-) -> list[Array]:
-    """As `ForeignKernel.gradients`, for a kernel of ours."""
-
-    def first(*args: Any) -> Any:
-        return kernel({**inputs, **dict(zip(names, args, strict=True))}, params)[0]
-
-    return list(vjp(first, *(inputs[name] for name in names))[1](dout))

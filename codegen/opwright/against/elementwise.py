@@ -13,10 +13,11 @@ from ..oracle.estimate import Array, Columns
 from ..oracle.exact import Point
 from ..oracle.truth import Expected, Truth
 from ..oracle.values import FORMATS, is_finite
+from ..testing.pulling import own_gradients
 from ..testing.search import Finding, expect, search
 from ..testing.subject import written
 from ..testing.values import furthest, mismatch
-from .backend import Raised, own_gradients
+from .backend import Raised
 from .trial import Difference, Trial
 
 _POINTS = 60
@@ -131,6 +132,8 @@ def _wrong(
     try:
         results = _in_bulk(trial, compute, truth, chosen) if len(rows) else {}
     except Raised:
+        if truth is not trial.truths(truth.typing.dtype)[0]:
+            return None  # params that are refused are left to the check of shapes
         results = None  # each point is then tried alone, to find the one at fault
     for index, point in enumerate(points.points_of(chosen)):
         call = f"{trial.foreign.name}({written(point, truth)}) in {truth.typing.dtype}"

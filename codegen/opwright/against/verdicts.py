@@ -127,4 +127,5 @@ def summary(verdicts: Sequence[Verdict], backend: Backend) -> Iterator[str]:
     if not backend.differentiates:
         yield f"\ngradients were not checked: {backend.name} has no 'vjp' or 'grad'"
     differing = sum(bool(each.differences) for each in found)
-    yield f"\n{backend.name}: {len(found) - differing} agree, {differing} differ, {len(missing)} missing"
+    agreeing = len(found) - differing
+    yield f"\n{backend.name}: {agreeing} agree, {differing} differ, {len(missing)} missing"

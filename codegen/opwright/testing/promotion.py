@@ -17,7 +17,7 @@ _SCALARS = (True, 2, 2.0, 2 + 0j)
 def check_promotion(subject: Subject) -> None:
     """Each mix of dtypes is refused, or gives what the op gives for inputs cast beforehand."""
     signature = subject.signature
-    for inputs in _mixes(signature):
+    for inputs in mixes(signature):
         promoted = [inputs[spec.name] for spec in signature.inputs if spec.dtypes is None]
         dtype = computed_in(signature.promote, promoted) if promoted else signature.dtypes[-1]
         supported = dtype in signature.dtypes
@@ -34,7 +34,7 @@ def check_promotion(subject: Subject) -> None:
                 subject.fail(f"{kernel.name}({call}) {problem}")
 
 
-def _mixes(signature: Signature) -> Iterator[dict[str, Any]]:
+def mixes(signature: Signature) -> Iterator[dict[str, Any]]:
     """Every pair of types: one for the first or the last promoted input, one for the rest."""
     numbers = np.array([3, 1, 2] if signature.broadcast == "numpy" else 3)
     arrays = [numbers.astype(name) for name in dtypes.ALL]

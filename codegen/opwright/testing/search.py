@@ -47,7 +47,7 @@ def search(
             batches.append(sieve(truth, points.draw(truth, rng, _SIEVED * effort() // share)))
         if share > 1:
             batches.append(points.draw(truth, rng, count * effort() // share))
-        _expect(subject, truth, points.joined(*batches), holds)
+        expect(subject, truth, points.joined(*batches), holds)
 
     # The oracle is the cost, so each example is a batch, and one failing row is simplified below.
     @hypothesis.settings(
@@ -61,7 +61,7 @@ def search(
     )
     @hypothesis.given(_batches(truths[0], count // _EXAMPLES))
     def at_drawn_points(columns: Columns) -> None:
-        _expect(subject, truths[0], columns, holds)
+        expect(subject, truths[0], columns, holds)
 
     at_drawn_points()
 
@@ -84,7 +84,7 @@ def _batches(draw: strategies.DrawFn, truth: Truth, count: int) -> Columns:
     return points.joined(points.inside(truth, own), points.draw(truth, rng, count))
 
 
-def _expect(subject: Subject, truth: Truth, columns: Columns, holds: Property) -> None:
+def expect(subject: Subject, truth: Truth, columns: Columns, holds: Property) -> None:
     finding = holds(truth, columns) if points.length(columns) else None
     if finding is None:
         return
@@ -106,7 +106,7 @@ def simpler(number: Any) -> Iterator[Any]:
         yield from (complex(each, number.imag) for each in simpler(number.real))
         yield from (complex(number.real, each) for each in simpler(number.imag))
         return
-    for each in (0, 1, -1, 2, -2, 3, 10):
+    for each in (0, 1, -1, 2, -2, 3, 10, -10):
         if each == number:
             return
         if each >= 0 or number < 0:
