@@ -38,6 +38,13 @@ ops:
     inputs: [a, b]
     dtypes: [float64]
     formula: a - b
+  scaled:
+    doc: An op.
+    inputs: [x, s]
+    dtypes: [float32]
+    broadcast: scalar
+    formula: x * s
+    grad: none
   total: &reduction
     doc: An op.
     inputs: [x]
@@ -89,6 +96,9 @@ slope = _unary(np.expm1, lambda x: np.expm1(x) + 1)
 
 def gap(a, b):
     return a - b if np.shape(a) == np.shape(b) else a
+
+def scaled(x, s):
+    return x * s
 
 def total(x, axis=-1):
     return x.sum(axis)
@@ -145,6 +155,7 @@ def test_a_fault_shows_in_its_own_column_alone(output):
     assert re.search(r"^growth +ok +ok +ok +ok +- +ok$", output, re.M)
     assert re.search(r"^zero +ok +DIFFERS +ok +ok +- +ok$", output, re.M)
     assert re.search(r"^slope +ok +ok +ok +ok +- +DIFFERS$", output, re.M)
+    assert re.search(r"^scaled +ok +ok ", output, re.M)
     assert re.search(r"^total +ok +ok +ok +ok +ok ", output, re.M)
 
 

@@ -64,8 +64,8 @@ class Backend:
             return tuple(map(self.native, value))
         if isinstance(value, np.dtype):
             return self._find(value.name) or value
-        if isinstance(value, np.ndarray):
-            return (self._find("asarray") or np.asarray)(value.copy())
+        if isinstance(value, np.ndarray | np.generic):
+            return (self._find("asarray") or np.asarray)(np.array(value))
         return value
 
     def ndarray(self, value: Any) -> Array:

@@ -128,13 +128,13 @@ def _wrong(
 ) -> Finding | None:
     (rows,) = np.nonzero(_is_special(columns) == special)
     chosen = points.rows(columns, rows)
-    results: Mapping[str, Array] | None
+    results: Mapping[str, Array] = {}  # if they are lacking, each point is tried alone
     try:
-        results = _in_bulk(trial, compute, truth, chosen) if len(rows) else {}
+        if len(rows) and trial.signature.broadcast != "scalar":
+            results = _in_bulk(trial, compute, truth, chosen)
     except Raised:
         if truth is not trial.truths(truth.typing.dtype)[0]:
             return None  # params that are refused are left to the check of shapes
-        results = None  # each point is then tried alone, to find the one at fault
     for index, point in enumerate(points.points_of(chosen)):
         call = f"{trial.foreign.name}({written(point, truth)}) in {truth.typing.dtype}"
         try:
