@@ -179,7 +179,8 @@ def test_memory_stays_flat_in_a_training_loop_without_the_cycle_collector(ops):
 
     first = step()
     step()
-    gc.collect()
+    while gc.collect():  # finalising what earlier tests left can make more garbage
+        pass
     gc.disable()
     try:
         before = live_blocks()
