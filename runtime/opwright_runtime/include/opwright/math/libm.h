@@ -32,6 +32,7 @@ OW_INLINE real F(fmod)(real x, real y, ow_state *lane) { return (void)lane, LIBM
 OW_INLINE real F(pow)(real x, real y) {
     if (y == 2) return x * x;
     if (y == -1) return 1 / x;
-    if (y == (real)0.5 && x > 0) return SQRT(x);
+    /* No 0.5 may reach the call: gcc's vectoriser makes it a root, which is wrong at -0 and -inf. */
+    if (y == (real)0.5) return SQRT(x == -INFINITY ? -x : x + 0);
     return LIBM(pow)(x, y);
 }
