@@ -3661,7 +3661,8 @@ ops:
     shape: scattered(x, indices, updates, axis)
     kernel:
       numpy: |
-        total, indices = x.copy(), opwright_runtime.shapes.signed(indices)
+        total = x.astype(np.float32 if x.dtype == np.float16 else x.dtype, "C")
+        indices = opwright_runtime.shapes.signed(indices)
         key = opwright_runtime.shapes.along_key(x.shape, indices, axis)
         opwright_runtime.shapes.add_at(total, key, updates)
         total

@@ -1,10 +1,15 @@
-"""Small elementwise inputs that are easy to get wrong, with the right answers."""
+"""Small inputs that are easy to get wrong, with the right answers."""
+
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from numpy import inf, nan
 
 import opwright_ops
+from opwright_runtime import _core
 
 # Long enough for whole vectors and a tail, which must agree.
 REPEATS = 37
@@ -130,3 +135,77 @@ def test_a_scalar_exponent_gives_the_bits_of_an_array_of_it(dtype, exponent):
         both = np.stack([value, *pullback(np.ones_like(x))])
         found.append(np.where(np.isnan(both), np.nan, both).tobytes())
     assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("big", [2**63, -(2**63) - 2, 2**70, 10**400], ids=range(4))
+def test_python_integers_of_any_size_compare_exactly(ops, big):
+    assert ops.equal(big, big)
+    assert ops.less(big, big + 1)
+    assert not ops.greater_equal(big, big + 1)
+
+
+def test_clip_does_not_saturate_the_value_that_it_bounds(ops):
+    with pytest.raises(OverflowError, match="clip: 'x' is 300"):
+        ops.clip(300, np.int8(0))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "value", "error"),
+    [
+        ("add", float, 10**400, OverflowError),
+        ("fill", float, 1j, TypeError),
+        ("fill", int, nan, ValueError),
+        ("fill", int, 1e30, OverflowError),
+    ],
+    ids=range(4),
+)
+def test_a_scalar_that_the_dtype_cannot_hold_is_refused_by_name(ops, name, dtype, value, error):
+    with pytest.raises(error, match=f"^{name}: "):
+        getattr(ops, name)(np.zeros(2, dtype), value)
+
+
+def test_an_empty_list_serves_as_indices(ops):
+    assert_same(ops.take(np.ones(3), []), np.ones(0))
+
+
+def test_a_running_product_of_bytes_widens(ops):
+    assert_same(ops.cumulative_prod(np.full(3, 30, "uint8")), np.array([30, 900, 27000], "uint64"))
+
+
+def test_argmax_finds_the_first_nan(ops):
+    assert_same(ops.argmax(array("float32", 2, 9, nan, inf, nan)), np.array(2))
+
+
+def test_logcumsumexp_gets_past_a_masked_start(ops):
+    result = ops.logcumsumexp(np.array([-inf, -inf, 1, 1]), axis=0)
+    assert_same(result, np.array([-inf, -inf, 1, 1 + np.log(2)]), rtol=1e-14)
+
+
+def test_softmax_takes_large_logits(ops):
+    x, shares = np.float32([900, 901, 902]), np.float32([0.09003057, 0.24472848, 0.66524094])
+    assert_same(ops.softmax(np.stack([x, -x]), axis=1), np.stack([shares, shares[::-1]]), 1e-6)
+
+
+def test_a_large_mean_does_not_cancel_the_variance(ops):
+    result = ops.var(array("float32", 8192.25, 8192.5, 8192.75, 8193), axis=0)
+    assert_same(result, np.array(0.078125, "float32"), rtol=1e-6)
+
+
+def test_float16_totals_neither_stall_nor_overflow(ops):
+    x = np.float16([[2048, 6e4], [1, 6e4], [1, -6e4], [1, -6e4], [1, 8]])
+    assert_same(ops.sum(x, axis=0), np.float16([2052, 8]))
+    assert_same(ops.scatter_add(np.zeros((1, 2), x.dtype), [0] * 5, x), np.float16([[2052, 8]]))
+
+
+@pytest.mark.parametrize(("name", "value"), [("logsumexp", -inf), ("mean", nan)])
+def test_empty_rows_have_a_result(ops, name, value):
+    result = getattr(ops, name)(np.zeros((2, 0), "float32"), axis=1)
+    assert_same(result, np.float32([value, value]))
+
+
+@pytest.mark.parametrize("isa", _core.supported_isas()[:-1])
+def test_all_of_these_hold_on_a_narrower_instruction_set(isa):
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "not instruction_set"]
+    environment = os.environ | {"OPWRIGHT_ISA": isa}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout

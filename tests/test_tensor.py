@@ -3,6 +3,7 @@
 import copy
 import math
 import operator
+import os
 import pickle
 import subprocess
 import sys
@@ -248,3 +249,37 @@ def test_repr():
     assert repr(leaf()) == "Tensor([1., 2., 4.], dtype=float64, requires_grad=True)"
     assert repr(ow.asarray([[1], [2]], dtype=ow.int8)) == "Tensor([[1],\n        [2]], dtype=int8)"
     assert repr(ow.asarray(np.zeros((0, 2)))) == "Tensor([], shape=(0, 2), dtype=float64)"
+
+
+def test_a_tensor_after_a_number_in_a_list_of_arrays_is_seen():
+    assert ow.grad(lambda x: ow.prod(ow.stack([3.0, x])))(2.0) == 3
+    assert type(ow.stack([3.0, ow.asarray(2.0)])) is ow.Tensor
+
+
+def test_a_write_of_a_tensor_into_a_list_is_refused():
+    with pytest.raises(TypeError, match="fill: 'x' must be an array, not list"):
+        ow.fill([1.0, 2.0], ow.asarray(3.0))
+
+
+def test_a_0d_tensor_serves_as_a_number_unless_it_needs_a_gradient():
+    stop = ow.asarray(2.0)
+    assert ow.linspace(0, stop, 3).tolist() == [0, 1, 2]
+    stop *= 2
+    assert ow.linspace(0, stop, 3).tolist() == [0, 2, 4]
+    stop.requires_grad = True
+    with pytest.raises(TypeError, match=r"linspace: 'stop'.*requires_grad"):
+        ow.linspace(0, stop, 3)
+
+
+def test_scipy_runs_on_tensors_and_is_differentiated():
+    script = """
+import numpy as np, opwright_ops as ow
+from scipy.special import logsumexp, softmax
+x = np.array([[1.0, 2.0, 1000.0], [3.0, 3.0, -np.inf]])
+value = logsumexp(ow.asarray(x), axis=1)
+assert type(value) is ow.Tensor
+np.testing.assert_allclose(value, [1000, 3 + np.log(2)])
+np.testing.assert_allclose(ow.grad(lambda x: ow.sum(logsumexp(x, axis=1)))(x), softmax(x, axis=1))
+"""
+    environment = os.environ | {"SCIPY_ARRAY_API": "1"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)

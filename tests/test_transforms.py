@@ -306,3 +306,26 @@ def test_the_pullback_of_a_call_runs_on_any_kind_of_array():
     by_x, by_min, by_max = pullback_of(ow.clip.op, inputs, (), [out], [out], [True, True, False])
     assert_array_equal(by_x.array, np.array([[0, 1, 0]] * 2, np.float16), strict=True)
     assert (by_min.array.tolist(), by_max) == ([1.5], None)
+
+
+def test_backward_cannot_hide_in_a_differentiated_function():
+    def slope(x):
+        w = ow.asarray(1.0, requires_grad=True)
+        (w * x).backward()
+        return w.grad
+
+    with pytest.raises(RuntimeError, match="use grad or vjp"):
+        ow.grad(slope)(2.0)
+
+
+def test_the_gradient_of_an_op_does_not_pass_for_that_op():
+    assert not hasattr(ow.grad(ow.sin), "op")
+
+
+def test_the_modes_decorate_without_parentheses():
+    @ow.no_grad
+    def outer():
+        return ow.is_grad_enabled(), ow.enable_grad(ow.is_grad_enabled)()
+
+    assert outer() == (False, True)
+    assert ow.is_grad_enabled()

@@ -104,10 +104,12 @@ class Op:
         else:
             for index in self.signature.index_params:
                 yield from params[index] or ()
-        for value in (*inputs, out):
+        variadic = [each.variadic for each in self.signature.inputs]
+        for value, several in zip((*inputs, out), (*variadic, True), strict=True):
             yield value
-            if type(value) in (list, tuple) and value and type(value[0]) not in DEFAULTS:
-                yield from value
+            # A plain list of numbers may be long, and is not searched.
+            if type(value) in (list, tuple) and value:
+                yield from value if several or type(value[0]) not in DEFAULTS else ()
 
     def _planner(self, types: Sequence[Any], params: Sequence[Any]) -> _core.Plan | None:
         specs = self.signature.inputs
@@ -210,9 +212,10 @@ class Op:
         formula = pick(self.definition.formula, typing.dtype)
         fold = self.definition.fold
         elementwise = self.definition.elementwise
-        arrays = promoted(
-            self.signature, typing, inputs, widen=bool(formula or fold) or elementwise
-        )
+        try:
+            arrays = promoted(self.signature, typing, inputs, bool(formula or fold) or elementwise)
+        except REFUSALS as error:  # a Python scalar that the dtype cannot hold
+            raise refusal(error, self.definition, inputs) from error
         self.check_requires(typing.dtype, arrays, params)
         if formula:
             try:

@@ -27,6 +27,8 @@ def operand(value: Any, op: str, name: str) -> Any:
             value = np.asarray(value)
         except ValueError as error:
             raise ValueError(f"{op}: '{name}' is not an array: {error}") from None
+        except TypeError as error:
+            raise TypeError(f"{op}: '{name}' is not an array: {error}") from None
     if value.dtype not in NAMES:
         given = "None" if value.shape == () and value.item() is None else f"dtype {value.dtype}"
         raise TypeError(f"{op}: '{name}' must be an array of booleans or numbers, not {given}")
@@ -46,6 +48,8 @@ def operands(
             found.append(tuple(one(each, signature.name, spec.name) for each in parts))
         elif signature.effect == "inplace" and not found and not isinstance(value, np.ndarray):
             found.append(value)  # refused later: a write to a converted copy would be lost
+        elif spec.dtypes and type(value) in (list, tuple) and not value:
+            found.append(one(np.empty(0, spec.dtypes[0]), signature.name, spec.name))
         else:
             found.append(one(value, signature.name, spec.name))
     return found
@@ -73,6 +77,9 @@ def typed(
     """The typing of a call on operands, and the operands with every Python int known to fit."""
     typing = signature.resolve([types_of(each) for each in inputs], signature.chosen_dtype(params))
     admitted = list(inputs)
+    compares = signature.promote == "ordered" and signature.result == "bool"
+    if compares and all(type(each) is int for each in inputs):
+        return typing, [sorted(inputs).index(each) for each in inputs]  # exact at any size
     for index, (spec, dtype) in enumerate(zip(signature.inputs, typing.inputs, strict=True)):
         if dtype and type(inputs[index]) is int:
             admitted[index] = signature.admit(inputs[index], dtype, spec.name)

@@ -13,7 +13,9 @@ _REFUSALS = (TypeError, ValueError, OverflowError, IndexError)
 
 
 def _plain(value: Any) -> Any:
-    """A NumPy scalar or 0-d ndarray as a Python scalar, which is weak."""
+    """A NumPy scalar, or a 0-d ndarray or Tensor, as a Python scalar, which is weak."""
+    if hasattr(type(value), "_expose") and value.ndim == 0:
+        value = np.asarray(value)  # a TypeError if that would lose a gradient
     if isinstance(value, np.generic) or (type(value) is np.ndarray and value.ndim == 0):
         return value.item()
     return value

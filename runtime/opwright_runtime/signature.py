@@ -1,5 +1,6 @@
 """An op's arguments and results, and the dtypes that a call of it computes in and returns."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -149,12 +150,15 @@ class Signature:
 
     def admit(self, value: int, dtype: str, name: str) -> int | float:
         """What stands for a Python int that is to become `dtype`. A float needs typing afresh."""
+        if dtypes.rank(dtype) > dtypes.rank(int) and abs(value) > sys.float_info.max:
+            raise OverflowError(f"{self.name}: '{name}' is an integer too large for {dtype}")
         if dtypes.rank(dtype) != dtypes.rank(int):
             return value
         low, high = dtypes.limit("dtype_min", dtype), dtypes.limit("dtype_max", dtype)
         if low <= value <= high:
             return value
-        if self.promote != "ordered":
+        # A bound may saturate, but not the value that it bounds.
+        if self.promote != "ordered" or (self.result != "bool" and name == self.names[0]):
             raise OverflowError(f"{self.name}: '{name}' is {value}, which does not fit {dtype}")
         if self.result == "bool":
             # Doubled, it stays beyond every value of the dtype when both are rounded to float64.

@@ -11,7 +11,7 @@ from .. import _core
 from ..bodies import check_results
 from ..broadcasting import broadcast_shapes
 from ..dtypes import pick
-from ..operands import members, operand, targets
+from ..operands import operand, operands, targets
 from .arrays import cast, dtype_of, flatten, promoted, regroup, typing_of
 from .pullback import gradient_of
 from .rules import Rule, data_of, followed, is_tensor, needs
@@ -50,18 +50,12 @@ def recorder(function: Any) -> Callable[..., Rule | None] | None:
 
 
 def _operands(op: Op, inputs: Sequence[Any]) -> list[Any]:
-    def one(value: Any, name: str) -> Any:
-        return refresh(value) if is_tensor(value) else operand(value, op.name, name)
+    def one(value: Any, *where: str) -> Any:
+        return refresh(value) if is_tensor(value) else operand(value, *where)
 
-    found: list[Any] = []
-    for spec, value in zip(op.signature.inputs, inputs, strict=True):
-        if value is None and spec.optional:
-            found.append(None)
-        elif spec.variadic:
-            found.append(tuple(one(each, spec.name) for each in members(op.signature, spec, value)))
-        else:
-            found.append(one(value, spec.name))
-    return found
+    if op.signature.effect == "inplace" and is_tensor(inputs[0]):
+        refresh(inputs[0])  # `operands` passes it by
+    return operands(op.signature, inputs, one)
 
 
 def _arrays(inputs: Sequence[Any]) -> list[Any]:

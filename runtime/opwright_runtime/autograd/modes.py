@@ -16,7 +16,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class _Mode:
     _enabled: ClassVar[bool]
 
-    def __init__(self) -> None:
+    def __new__(cls, function: Callable[..., Any] | None = None, /) -> Any:
+        """As a decorator, it needs no parentheses."""
+        return super().__new__(cls) if function is None else cls()(function)
+
+    def __init__(self, function: Callable[..., Any] | None = None, /) -> None:
         # One object may be entered again, and from several threads.
         self._earlier: dict[int, list[bool]] = {}
 

@@ -123,6 +123,11 @@ class Tensor(_core.TensorBase, Operators):
         """
         if not (refresh(self) if self._stale else self)._node:
             raise RuntimeError("backward: this Tensor depends on none that requires a gradient")
+        if _core.is_tracing():
+            raise RuntimeError(
+                "backward: in a function that is being differentiated, what it leaves in 'grad' "
+                "would count as a constant; use grad or vjp"
+            )
         data = self._data
         if data.dtype.kind == "c":
             raise TypeError("backward: there is no gradient through a complex value")
@@ -148,8 +153,8 @@ class Tensor(_core.TensorBase, Operators):
     def _refuse_loss(self, way: str) -> None:
         if tracks(self):
             raise TypeError(
-                f"{way} would lose the gradient of a Tensor: use an op of opwright_ops, or "
-                "detach() it first"
+                f"{way} would lose the gradient of a Tensor: use an op of opwright_ops (stack, "
+                "for a list of them), or detach() it first"
             )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

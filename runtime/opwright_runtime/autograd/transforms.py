@@ -38,7 +38,7 @@ def grad(f: Function, argnums: Argnums = 0) -> Function:
     """
     both = _value_and_grad("grad", f, argnums)
 
-    @wraps(f)
+    @wraps(f, updated=())
     def gradient(*args: Any, **kwargs: Any) -> Any:
         return both(*args, **kwargs)[1]
 
@@ -48,7 +48,7 @@ def grad(f: Function, argnums: Argnums = 0) -> Function:
 def _value_and_grad(name: str, f: Function, argnums: Argnums) -> Function:
     chosen, admitted, add = Chosen(name, argnums), partial(admit, name), ow.add
 
-    @wraps(f)
+    @wraps(f, updated=())
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         positions = chosen[len(args)]
         for position in positions:
@@ -141,7 +141,7 @@ def _jacobian(name: str, f: Function, argnums: Argnums) -> Function:
             stacks = [ow.getitem(each, slice(0)) for each in stacks]
         return chosen.shaped([ow.reshape(each, (*shape, *each.shape[1:])) for each in stacks])
 
-    @wraps(f)
+    @wraps(f, updated=())
     def derivatives(*args: Any, **kwargs: Any) -> Any:
         run = _Linearised(name, f, args, kwargs, chosen[len(args)])
         return run.packed([blocks(run, index) for index in range(len(run.values))])
