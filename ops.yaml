@@ -2610,9 +2610,22 @@ ops:
       peak = _peak(x, axis)
       weights = exp(x - peak)
       total = sum(weights, axis=axis, keepdims=True)
-      peak + log(total)
+      peak + _log_total(x - peak, axis)
     grad:
       x: weights * (dout / (1 if total == 0 else total))
+
+  _log_total:
+    doc: |
+      Logarithm of the sum of exponentials of values whose largest is 0.
+
+      The terms that are 1 are counted apart, so that they do not absorb the small ones.
+    inputs: [x]
+    params: *along_axes
+    formula: |
+      ones = sum(astype(x == 0, x.dtype), axis=axis, keepdims=True)
+      log1p(sum(0 if x == 0 else exp(x), axis=axis, keepdims=True) + (ones - 1))
+    grad:
+      x: dout * exp(x - out)
 
   _peak:
     doc: The largest element if it is finite, or else 0.
@@ -2651,7 +2664,7 @@ ops:
     params: *along_rows
     formula: |
       shifted = x - _peak(x, axis)
-      shifted - log(sum(exp(shifted), axis=axis, keepdims=True))
+      shifted - _log_total(shifted, axis)
     grad:
       x: dout - exp(out) * sum(dout, axis=axis, keepdims=True)
     examples:

@@ -181,6 +181,13 @@ def test_logcumsumexp_gets_past_a_masked_start(ops):
     assert_same(result, np.array([-inf, -inf, 1, 1 + np.log(2)]), rtol=1e-14)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_dominant_logit_does_not_absorb_the_others(ops, dtype):
+    x, small = np.array([0, -40], dtype), np.exp(-40.0)
+    assert_same(ops.logsumexp(x), np.array(small, dtype), rtol=1e-6)
+    assert_same(ops.log_softmax(x + 7), np.array([-small, -40], dtype), rtol=1e-6)
+
+
 def test_softmax_takes_large_logits(ops):
     x, shares = np.float32([900, 901, 902]), np.float32([0.09003057, 0.24472848, 0.66524094])
     assert_same(ops.softmax(np.stack([x, -x]), axis=1), np.stack([shares, shares[::-1]]), 1e-6)
