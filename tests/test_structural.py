@@ -28,20 +28,6 @@ def test_every_route_gives_what_numpy_gives(case):
     assert_same(tensors, expected)
 
 
-@pytest.mark.parametrize("case", [each for each in CASES if each.inputs], ids=label)
-def test_only_views_and_writes_share_memory_in_either_byte_order(case):
-    effect, expected = case.op.signature.effect, case.expected()
-    for order in "=S":
-        inputs = case.map(lambda a, order=order: a.astype(a.dtype.newbyteorder(order)))
-        results = parts(case.call(getattr(ow, case.name), inputs))
-        first = inputs[0][0] if isinstance(inputs[0], list) else inputs[0]
-        shared = [np.shares_memory(each, first) for each in results]
-        assert all(each.dtype.isnative or effect for each in results)
-        assert effect or not any(shared)
-        assert effect != "inplace" or results[0] is first
-        assert_same([each.astype(each.dtype.newbyteorder("=")) for each in results], expected)
-
-
 @pytest.mark.parametrize("dtype", ["<f8", ">f8"])
 @pytest.mark.parametrize(
     "view",

@@ -75,9 +75,8 @@ def check_gradients(subject: Subject, dtype: str) -> None:
     if not truth.gradient_graphs:
         _skip_if_withheld(truth, reached(subject.op)[1:])
     else:
-        search(
-            subject, dtype, partial(_wrong_gradient, subject), _POINTS, partial(_suspects, subject)
-        )
+        wrong, sieve = partial(_wrong_gradient, subject), partial(_suspects, subject)
+        search(subject, dtype, wrong, _POINTS, sieve, gradients=True)
     unchecked = truth.program.has_opaque_calls or truth.gradient_program.has_opaque_calls
     if (unchecked or not truth.gradient_graphs) and not is_surrogate(subject.op):
         for kernel in subject.kernels:
@@ -116,12 +115,12 @@ def _wrong_gradient(subject: Subject, truth: Truth, columns: Columns) -> Finding
     return None
 
 
-def _suspects(subject: Subject, truth: Truth, columns: Columns) -> Columns:
+def _suspects(subject: Subject, truth: Truth, columns: Columns, count: int) -> Columns:
     functions = [_Function(kernel, truth, columns) for kernel in subject.kernels]
     if not points.length(columns) or not functions[0].names:
         return points.rows(columns, slice(0))
     fastest, reference = (each.gradients(*each.args) for each in functions)
-    return points.rows(columns, furthest(zip(fastest, reference, strict=True), _POINTS // 6))
+    return points.rows(columns, furthest(zip(fastest, reference, strict=True), count // 6))
 
 
 def check_forward_mode(subject: Subject, dtype: str) -> None:

@@ -20,17 +20,23 @@ from .subject import Subject, effort
 # The first row at which a property fails, and what is wrong there.
 Finding: TypeAlias = tuple[int, str]
 Property: TypeAlias = Callable[[Truth, Columns], Finding | None]
-# Picks from many points the few that are worth the oracle's time.
-Sieve: TypeAlias = Callable[[Truth, Columns], Columns]
+# Picks from many points the few that are worth the oracle's time, given how many it may try in all.
+Sieve: TypeAlias = Callable[[Truth, Columns, int], Columns]
 
 _EXAMPLES = 3
 _STEPS = 100  # a longer definition gets fewer points, so that its time stays in bounds
+_CARRIED_COST = 6  # of a step whose error is carried, beside one that is only evaluated
 _SIEVED = 20_000
 _SIMPLIFYING_ROUNDS = 3
 
 
 def search(
-    subject: Subject, dtype: str, holds: Property, count: int, sieve: Sieve | None = None
+    subject: Subject,
+    dtype: str,
+    holds: Property,
+    count: int,
+    sieve: Sieve | None = None,
+    gradients: bool = False,
 ) -> None:
     """Tries the special values, then about `count` drawn points, and more for other params."""
     set_hypothesis_home_dir(cache.folder("hypothesis"))
@@ -38,13 +44,14 @@ def search(
     subject.sample(truths[0], 64)
     if subject.signature.broadcast == "scalar":
         holds, sieve = partial(_row_by_row, holds), None
-    count = max(count * _STEPS // max(len(truths[0].program.steps), _STEPS), 2 * _EXAMPLES)
+    count = max(count * _STEPS // max(_cost(truths[0], gradients), _STEPS), 3 * _EXAMPLES)
     rng = np.random.default_rng(0)
     for truth in truths:
         share = 1 if truth is truths[0] else len(truths)
         batches = [points.special_points(truth, rng, 2 * count * effort() // share)]
         if sieve:
-            batches.append(sieve(truth, points.draw(truth, rng, _SIEVED * effort() // share)))
+            many = points.draw(truth, rng, _SIEVED * effort() // share)
+            batches.append(sieve(truth, many, count // share))
         if share > 1:
             batches.append(points.draw(truth, rng, count * effort() // share))
         expect(subject, truth, points.joined(*batches), holds)
@@ -64,6 +71,13 @@ def search(
         expect(subject, truths[0], columns, holds)
 
     at_drawn_points()
+
+
+def _cost(truth: Truth, gradients: bool) -> int:
+    steps = len(truth.program.steps)
+    if truth.op.bound("grad" if gradients else "value", truth.typing.dtype):
+        return steps
+    return _CARRIED_COST * (steps + (len(truth.gradient_program.steps) // 4 if gradients else 0))
 
 
 def _row_by_row(holds: Property, truth: Truth, columns: Columns) -> Finding | None:

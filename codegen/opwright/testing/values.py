@@ -14,7 +14,6 @@ from .search import Finding, search
 from .subject import Kernel, Subject, effort, written
 
 _POINTS = 240
-_SUSPECTS = 24
 
 
 def check_values(subject: Subject, dtype: str) -> None:
@@ -60,7 +59,7 @@ def described(allowed: ranges.Range) -> str:
     return ", with an imaginary part of ".join(map(str, allowed))
 
 
-def _suspects(subject: Subject, truth: Truth, columns: Columns) -> Columns:
+def _suspects(subject: Subject, truth: Truth, columns: Columns, count: int) -> Columns:
     """Where the kernels differ most from each other, or from a quick estimate of the truth."""
     if not points.length(columns):
         return columns
@@ -68,7 +67,7 @@ def _suspects(subject: Subject, truth: Truth, columns: Columns) -> Columns:
     pairs = list(zip(fastest, reference, strict=True))
     if is_quick(truth.program):
         pairs += zip(fastest, estimate(truth.program, columns), strict=True)
-    return points.rows(columns, furthest(pairs, _SUSPECTS))
+    return points.rows(columns, furthest(pairs, count // 10 // len(fastest)))
 
 
 def furthest(pairs: Iterable[tuple[Array, Array]], count: int) -> Array:
@@ -86,7 +85,7 @@ def furthest(pairs: Iterable[tuple[Array, Array]], count: int) -> Array:
                 rows = rows[np.argsort(gap, kind="stable")][np.sum(gap <= 2) :]
         # Harmless cancellation can fill the top, so the picks go all the way down.
         picks = np.linspace(0, len(rows) - 1, min(len(rows), count * effort()), dtype=int)
-        chosen += [rows[picks], rows[-4:]]
+        chosen += [rows[picks], rows[-min(count + 1, 4) :]]
     return np.unique(np.concatenate(chosen))
 
 

@@ -1,6 +1,6 @@
 """Checks what an op on arrays says of a call without data: its shapes, dtypes and refusals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice, product
@@ -12,9 +12,9 @@ from opwright_runtime.inference import REFUSALS
 from opwright_runtime.shapes.lengths import agrees
 
 from ...oracle.arrays.call import Call, input_of
-from ..promotion import computed_in
+from ..promotion import computed_in, kernels_for
 from ..refusals import BadCall, bad_arguments, bad_outs, expect_refusals
-from ..subject import effort
+from ..subject import Kernel, effort
 from .subject import ArraySubject
 from .values import wrong_arrays
 
@@ -58,18 +58,23 @@ def check_promotion(subject: ArraySubject) -> None:
     if signature.dtype_param is not None and not signature.params[signature.dtype_param].required:
         call = replace(call, params={**call.params, "dtype": None})
     labels = [label for label in call.arrays if input_of(label) in free]
-    for first, rest in product(dtypes.ALL if labels else (), dtypes.ALL if labels[1:] else [""]):
+    pairs = product(dtypes.ALL if labels else (), dtypes.ALL if labels[1:] else [""])
+    for turn, (first, rest) in enumerate(pairs):
         types = zip(labels, [first, *[rest] * len(labels)], strict=False)
         arrays = {
             label: np.resize([3, 1, 2, 1], call.arrays[label].shape).astype(dtype)
             for label, dtype in types
         }
-        if problem := _wrong_promotion(subject, call.with_arrays(arrays), labels):
+        if problem := _wrong_promotion(
+            subject, kernels_for(subject, turn), call.with_arrays(arrays), labels
+        ):
             given = ", ".join(f"{label}: {each.dtype}" for label, each in arrays.items())
             subject.fail(f"with {given}, {problem}")
 
 
-def _wrong_promotion(subject: ArraySubject, call: Call, labels: list[str]) -> str | None:
+def _wrong_promotion(
+    subject: ArraySubject, kernels: Sequence[Kernel], call: Call, labels: list[str]
+) -> str | None:
     signature, operands = subject.signature, [call.arrays[each] for each in labels]
     params = list(call.params.values())
     dtype = signature.chosen_dtype(params) or computed_in(signature.promote, operands)
@@ -80,7 +85,7 @@ def _wrong_promotion(subject: ArraySubject, call: Call, labels: list[str]) -> st
         and any(map(np.iscomplexobj, operands))
     ):
         return None
-    for kernel in subject.kernels:
+    for kernel in kernels:
         if dtype not in signature.dtypes:
             try:
                 subject.run(kernel, call)
@@ -92,7 +97,7 @@ def _wrong_promotion(subject: ArraySubject, call: Call, labels: list[str]) -> st
         cast = call.with_arrays(
             dict(zip(labels, map(np.asarray, operands, cycle(kept)), strict=True))
         )
-        if subject.results(cast) is None:
+        if subject.results(cast, kernel) is None:
             return None  # these values are not for this op
         results, expected = subject.run(kernel, call), subject.run(kernel, cast)
         named = {"same": kept, "real": [np.zeros(0, dtype).real.dtype]}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ..subject import differing, effort
 from ..values import described, is_finite, mismatch
 from .subject import ArraySubject
 
-_LONG_ROW = 37  # more than two vectors of any float, and then some
+_LONG_ROWS = ((19,), (1, 18))  # a vector of any float, and then some
 _FOLDED_TRIPLES = 24
 
 
@@ -30,11 +30,9 @@ def check_values(subject: ArraySubject, dtype: str) -> None:
 
 
 def _long_rows(subject: ArraySubject, dtype: str) -> Iterator[Call]:
-    for shape in ((_LONG_ROW,), (1, _LONG_ROW - 1)):
-        source = subject.source(dtype)
-        for call in islice(subject.valid(islice(source.guesses(shape), 20), source), 1):
-            yield call
-            return
+    source = subject.source(dtype)
+    guesses = chain(*(islice(source.guesses(shape), 20) for shape in _LONG_ROWS))
+    return islice(subject.valid((each for each in guesses if each.size < 64), source), 1)
 
 
 def _wrong_value(subject: ArraySubject, call: Call) -> str | None:
@@ -117,8 +115,11 @@ def _broken_law(subject: ArraySubject, text: Text, followed: list[Call], call: C
 def check_fold(subject: ArraySubject, dtype: str) -> None:
     """Kernels group the steps as they like, which is right only for an associative op."""
     source = subject.source(dtype)
-    plain = list(islice(source.guesses((3,)), _FOLDED_TRIPLES * effort() // 2))
-    calls = list(subject.valid([*plain, *map(source.varied, plain)], source))
+    triples = subject.valid(islice(source.guesses((3,)), 100), source)
+    plain = [each for each in islice(triples, 2) for _ in range(_FOLDED_TRIPLES * effort() // 4)]
+    plain = [each.map(lambda x: source.values(x.shape, dtype)) for each in plain]
+    inside = (source.inside(each) for each in (*plain, *map(source.varied, plain)))
+    calls = list(filter(None, inside))
     if not calls:
         subject.fail(f"no three elements were found in its domain in {dtype}")
     subject.expect(calls, partial(_unsound_fold, subject))
