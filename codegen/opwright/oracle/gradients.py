@@ -94,6 +94,7 @@ def _array_cases(op: Op, dtype: str) -> Iterator[Truth]:
                 continue
             truth = ArrayTruth(call, definitions)
             flows = set(truth.incoming.values()) & set(dtypes.FLOATING)
+            truth.unroll()
             known = flows and truth.gradient_graphs and not truth.program.has_opaque_calls
         except Unknown:
             return

@@ -197,7 +197,7 @@ def _expect_slopes(
     centre = value(*args).astype(float)
     for index, (name, claim) in enumerate(zip(function.names, claims, strict=True)):
         wrong = np.isfinite(centre)
-        for step in (eps**0.2, eps**0.5, eps**0.33):
+        for step in (eps**0.33, eps**0.2, eps**0.5):
             with np.errstate(all="ignore"):
                 moved = [(args[index] * (1 + s)).astype(args[index].dtype) for s in (step, -step)]
                 gaps = [each.astype(float) - args[index] for each in moved]
@@ -211,6 +211,8 @@ def _expect_slopes(
                 # A long step may cross a jump, between whose slopes anything would lie.
                 smooth = abs(right - left) <= 0.1 * (abs(right + left) + _usual(right))
                 wrong &= ~(near & smooth) if step == eps**0.2 else np.isfinite(right - left) & ~near
+            if not wrong.any():
+                break
         _report(
             subject,
             function,

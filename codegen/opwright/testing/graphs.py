@@ -14,6 +14,7 @@ from opwright_runtime.autograd.arrays import flatten, regroup, typing_of
 from opwright_runtime.dtypes import pick
 from opwright_runtime.op import Op
 
+from ..oracle.truth import is_random
 from .subject import Kernel, Subject
 
 # A fused loop and its steps round differently. A wrong graph is out by far more than this.
@@ -23,11 +24,15 @@ _SLACK_EPS = 64
 def check_graphs(subject: Subject) -> None:
     package = import_module(subject.op.registry.catalogue.package)
     for inputs, params in subject.ordinary_calls():
-        check_graph(package, subject.op.name, inputs, params)
+        check_graph(package, subject.op.name, inputs, params, is_random(subject.op))
 
 
 def check_graph(
-    package: ModuleType, name: str, inputs: Mapping[str, Any], params: Mapping[str, Any]
+    package: ModuleType,
+    name: str,
+    inputs: Mapping[str, Any],
+    params: Mapping[str, Any],
+    random: bool = False,
 ) -> None:
     """`inputs` are by name: ndarrays, Python scalars, and tuples for variadic inputs.
 
@@ -67,7 +72,7 @@ def check_graph(
         for node in decomposed.nodes:
             if _has_formula(node):
                 pytest.fail(f"{where} decomposes into {node.op}, a formula op", pytrace=False)
-        if op.signature.effect == "random":
+        if random:
             continue
         _compare(f"{where} as a graph", graph(*arrays), real)
         _compare(f"{where} decomposed", decomposed(*arrays), real)

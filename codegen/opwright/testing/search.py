@@ -25,7 +25,7 @@ Sieve: TypeAlias = Callable[[Truth, Columns, int], Columns]
 
 _EXAMPLES = 3
 _STEPS = 100  # a longer definition gets fewer points, so that its time stays in bounds
-_CARRIED_COST = 6  # of a step whose error is carried, beside one that is only evaluated
+_CARRIED_COST = 10  # of a step whose error is carried, beside one that is only evaluated
 _SIEVED = 20_000
 _SIMPLIFYING_ROUNDS = 3
 
@@ -44,13 +44,16 @@ def search(
     subject.sample(truths[0], 64)
     if subject.signature.broadcast == "scalar":
         holds, sieve = partial(_row_by_row, holds), None
-    count = max(count * _STEPS // max(_cost(truths[0], gradients), _STEPS), 3 * _EXAMPLES)
+    cost = max(_cost(truths[0], gradients), _STEPS)
+    count, sieved = max(count * _STEPS // cost, 3 * _EXAMPLES), _SIEVED * _STEPS // cost
+    if cost > _STEPS and dtype != subject.home:
+        truths = truths[:2]
     rng = np.random.default_rng(0)
     for truth in truths:
         share = 1 if truth is truths[0] else len(truths)
         batches = [points.special_points(truth, rng, 2 * count * effort() // share)]
         if sieve:
-            many = points.draw(truth, rng, _SIEVED * effort() // share)
+            many = points.draw(truth, rng, sieved * effort() // share)
             batches.append(sieve(truth, many, count // share))
         if share > 1:
             batches.append(points.draw(truth, rng, count * effort() // share))

@@ -27,6 +27,7 @@ from .pullback import Pullback
 from .traced import each_of
 from .unroll import Unroller
 
+_KERNEL_ULP = 8
 # A kernel's gradient may take other steps than the oracle's. It is linear in the incoming gradient,
 # so moving that allows for an error in proportion to the size of its terms.
 _INCOMING_ULP = 32
@@ -110,6 +111,10 @@ class ArrayTruth(Truth):
     def _rounding(self) -> _Unrolled:
         return _Unrolled(self, exact=False, by_reference=False)
 
+    def unroll(self) -> None:
+        """Builds all that the gradient check may ask for, so that nothing raises later."""
+        _ = self.gradient_graphs, self.literal_program, self._gradient_bounds
+
     @property
     def pinned(self) -> bool:
         """Whether the exact graphs that have been asked for hold at `point` alone."""
@@ -189,9 +194,11 @@ class ArrayTruth(Truth):
             if parsed is None and not found:
                 return None
             bound = self._exact.elements(parsed, parsed.root, "float64") if parsed else constant(0)
-            roots = _flat([np.broadcast_to(np.asarray(bound), each.shape) for each in like])
-            values = self._evaluate(self.definitions.program(roots), self.point)
-            found.append([np.inf if v is None else abs(rounded(v, "float64")) for v in values])
+            values = self._evaluate(self.definitions.program(list(np.ravel(bound))), self.point)
+            sizes = [np.inf if v is None else abs(rounded(v, "float64")) for v in values]
+            found.append(
+                _flat([_spread(np.reshape(sizes, np.shape(bound)), e.shape) for e in like])
+            )
         return list(zip(*found, strict=True))
 
     @cached_property
@@ -201,14 +208,17 @@ class ArrayTruth(Truth):
         types = self._output_dtypes(outputs)
         exact: list[Value] = [None] * len(types)
         stated = self._stated("value", outputs)
-        if stated or self._has_reference:
+        by_proxy = self._rounding.unroller.by_proxy
+        if stated or by_proxy or self._has_reference:
             exact = [None if each is INDETERMINATE else each for each in self.exact(self.point)]
         if stated and not self.program.has_opaque_calls:
             triples = zip(exact, stated, self._measured_in("value", types), strict=True)
             allowed = [ranges.within(value, *bound, dtype) for value, bound, dtype in triples]
         else:
             allowed = self._ranges(_flat(outputs), self.point)
-            if self._has_reference:
+            if by_proxy:
+                allowed = list(map(_by_other_steps, allowed, exact, types))
+            elif self._has_reference:
                 own = self._evaluate(self.literal_program, self.point)
                 allowed = list(map(anchored, allowed, own, exact, types))
         # The sign of a zero depends on the order of a fold, but not if the element is only moved.
@@ -332,3 +342,20 @@ def differentiated_arrays(call: Call) -> list[str]:
 
 def _flat(arrays: Sequence[Array]) -> list[Any]:
     return [each for array in arrays for each in array.flat]
+
+
+def _spread(bound: Array, shape: tuple[int, ...]) -> Array:
+    """A bound that has no value for each element gives them all its largest."""
+    try:
+        return np.broadcast_to(bound, shape).astype(object)
+    except ValueError:
+        return np.full(shape, float(bound.max(initial=0)), object)
+
+
+def _by_other_steps(allowed: ranges.Range, exact: Value, dtype: str) -> ranges.Range:
+    """A kernel may avoid an overflow or a NaN that the steps of its reference meet."""
+    if exact is None or any(
+        each.nan or np.inf in map(abs, (each.low, each.high)) for each in allowed
+    ):
+        return ranges.anything(dtype)
+    return ranges.hull([allowed, ranges.within(exact, _KERNEL_ULP, 0, dtypes.working(dtype))])

@@ -49,6 +49,7 @@ class Unroller(BoundTyper):
         self._numbers: dict[Node, Any] = {}
         self._count = 0
         self.pinned = False  # whether the graph holds at `point` alone
+        self.by_proxy = False  # whether a reference has stood for a kernel, whose steps differ
 
     def leaf(self, elements: Array, dtype: str) -> Node:
         """An array that formulas can be given."""
@@ -81,6 +82,7 @@ class Unroller(BoundTyper):
         parsed = (reference or formula) if by_reference else (formula or reference)
         if parsed is None:
             return None
+        self.by_proxy |= formula is None
         if not call.head.signature.outputs[0].variadic:
             return list(self.values(parsed, call))
         (value,) = self.apply(parsed, [parsed.root], arguments_of(call), dtype)

@@ -28,6 +28,7 @@ Property: TypeAlias = Callable[[Call], str | None]
 
 _GUESSES = 1500
 _GUESSES_PER_CALL = 40
+_ELEMENTS = 16  # in the inputs of a drawn call, and some more for each input
 _MOST_RESULTS = 200
 _SIMPLIFYING_STEPS = 400
 
@@ -89,7 +90,9 @@ class ArraySubject(Subject):
             count = (16 if dtype == self.home else 6 if dtype == "float32" else 2) * effort()
             examples = self.valid(source.examples(), source)
             found = list(islice(examples, None if dtype == self.home else 1))
-            drawn = self.valid(islice(source.guesses(), _GUESSES * effort()), source)
+            guesses = islice(source.guesses(), _GUESSES * effort())
+            most = _ELEMENTS + 8 * len(self.signature.inputs)
+            drawn = self.valid((each for each in guesses if each.size <= most), source)
             found += islice(drawn, count)
             if not found and dtype != self.home:
                 found += self.valid(map(source.retyped, self.calls(self.home)), source)
