@@ -150,6 +150,8 @@ class Pullback:
         marks = {mark for leaf in origins for mark in unroller.elements(leaf).flat}
         given = {each for arg in array_args(apart) for each in unroller.elements(arg).flat}
         roots = [each for array in unroller.outputs(apart) for each in array.flat]
+        if unroller.on_edge:
+            raise Unknown("the branch that a kernel takes at one point does not give its slope")
         flowing = [each for array in douts for each in array.flat]
         totals = derive.sweep(unroller, None, roots, flowing, marks, given, readable=False)
         return [

@@ -17,6 +17,7 @@ from ...formula.nodes import Node, constant, make
 from ...formula.registry import Op, standard_registry
 from ...formula.source import code_lines
 from ..estimate import Array
+from ..ranges import overlap
 from .call import Unknown
 
 if TYPE_CHECKING:
@@ -55,6 +56,9 @@ class _Symbol:
 
     def _decide(self, test: Callable[[Any, Any], bool], other: Any) -> bool:
         nodes = self.node, self._other(other).node
+        one, other = map(self.unroller.range_at, nodes)
+        if len(one) == 1 and not (one[0].nan or other[0].nan or overlap(one, other)):
+            return test(one[0].low, other[0].low)
         left, right = map(self.unroller.number_at, nodes)
         ordered = test not in (operator.eq, operator.ne)
         ties = left == right and nodes[0] is not nodes[1]
@@ -62,6 +66,7 @@ class _Symbol:
             raise Unknown("objects that tie, or have no order, need not sort as numbers do")
         if left != left or right != right:
             raise Unknown("an object that stands for NaN may be taken to equal itself")
+        self.unroller.on_edge |= ties and any(each.number is None for each in nodes)
         return test(left, right)
 
     def __add__(self, other: Any) -> _Symbol:

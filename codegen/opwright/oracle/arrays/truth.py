@@ -28,6 +28,7 @@ from .traced import each_of
 from .unroll import Unroller
 
 _KERNEL_ULP = 8
+_NO_FLOOR = np.array(constant(0))
 # A kernel's gradient may take other steps than the oracle's. It is linear in the incoming gradient,
 # so moving that allows for an error in proportion to the size of its terms.
 _INCOMING_ULP = 32
@@ -193,11 +194,11 @@ class ArrayTruth(Truth):
         for parsed in (self.op.bound(part, dtype), self.op.bound("floor", dtype)):
             if parsed is None and not found:
                 return None
-            bound = self._exact.elements(parsed, parsed.root, "float64") if parsed else constant(0)
-            values = self._evaluate(self.definitions.program(list(np.ravel(bound))), self.point)
+            bound = self._exact.elements(parsed, parsed.root, "float64") if parsed else _NO_FLOOR
+            values = self._evaluate(self.definitions.program(list(bound.flat)), self.point)
             sizes = [np.inf if v is None else abs(rounded(v, "float64")) for v in values]
             found.append(
-                _flat([_spread(np.reshape(sizes, np.shape(bound)), e.shape) for e in like])
+                _flat([_spread(np.array(sizes).reshape(bound.shape), e.shape) for e in like])
             )
         return list(zip(*found, strict=True))
 

@@ -46,9 +46,10 @@ class Unroller(BoundTyper):
         super().__init__(registry, lambda condition: bool(self.plain(condition)), exact)
         self._definitions, self._point, self._by_reference = definitions, point, by_reference
         self._arrays: dict[Node, list[Array]] = {}
-        self._numbers: dict[Node, Any] = {}
+        self._ranges: dict[Node, Range] = {}
         self._count = 0
         self.pinned = False  # whether the graph holds at `point` alone
+        self.on_edge = False  # whether a kernel has branched on values that are equal
         self.by_proxy = False  # whether a reference has stood for a kernel, whose steps differ
 
     def leaf(self, elements: Array, dtype: str) -> Node:
@@ -98,17 +99,19 @@ class Unroller(BoundTyper):
             return scalars.OPERATIONS[node.head](*map(self.plain, node.args))
         return node.head
 
-    def number_at(self, scalar: Node) -> Any:
-        """The number that a scalar is at the point, in any kernel."""
+    def range_at(self, scalar: Node) -> Range:
+        """What a kernel may find a scalar to be at the point."""
         if scalar.number is not None:
-            return scalar.number
-        if scalar not in self._numbers:
+            return only(scalar.number)
+        if scalar not in self._ranges:
             names = [each.head for each in walk([scalar]) if each.kind == "input"]
             self.pinned |= bool(names)
             known = {name: only(self._point[name]) for name in names}
-            (found,) = Carried(self._definitions, [scalar]).ranges(known)
-            self._numbers[scalar] = _number(found)
-        return self._numbers[scalar]
+            (self._ranges[scalar],) = Carried(self._definitions, [scalar]).ranges(known)
+        return self._ranges[scalar]
+
+    def number_at(self, scalar: Node) -> Any:
+        return _number(self.range_at(scalar))
 
     def _step(self, node: Node, args: list[Node], names: Mapping[str, Node], dtype: str) -> Node:
         if node.kind == "static" and node.head in _SHAPE_STEPS and args[0].is_array:

@@ -100,7 +100,7 @@ def _wrong_promotion(
         if subject.results(cast, kernel) is None:
             return None  # these values are not for this op
         results, expected = subject.run(kernel, call), subject.run(kernel, cast)
-        named = {"same": kept, "real": [np.zeros(0, dtype).real.dtype]}
+        named = {"same": kept, "real": [np.zeros(0, dtype).real.dtype.name]}
         rules = (each.dtype or signature.result for each in signature.outputs)
         wanted = [np.dtype(each) for rule in rules for each in named.get(rule, [rule])]
         if any(a.dtype != each for a, each in zip(results, cycle(wanted))):
