@@ -1,22 +1,24 @@
 """Finds the faults in a catalogue's formulas: in their syntax and calls, then in their types."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import islice
 
-from opwright_runtime.signature import Typing
+from opwright_runtime import dtypes
 
 from .call_graph import check_call_graph, too_large
 from .catalogue.model import Fold, Kernel, Text
-from .diagnostics import CatalogueError, Diagnostic, fault
+from .diagnostics import CatalogueError, Diagnostic, Span, fault
 from .formula.cases import paths, typings
 from .formula.folds import combination
 from .formula.fusion import MAX_PATHS, MAX_TYPINGS, Fusion, fuse
-from .formula.nodes import Node, walk
+from .formula.nodes import MAX_DEPTH, Node, walk
 from .formula.parser import Parsed
-from .formula.registry import Op, Registry
+from .formula.registry import Op, Registry, is_pointwise
 from .formula.source import Source
-from .formula.typer import TooLarge, Typer, arguments_of, gradient_inputs, typed_call
+from .formula.typer import TooLarge, Typer, arguments_of, gradient_inputs, typed_call, typing_of
+from .oracle.bound_typer import BoundTyper
 
 
 def _faults(attempts: Iterable[Callable[[], object]]) -> Iterator[Diagnostic]:
@@ -104,35 +106,96 @@ def _check_code(op: Op, text: Text) -> None:
 def check_types(op: Op) -> Fusion:
     """Types every case of a sound op, and gives its loops. Raises CatalogueError."""
     try:
-        cases = islice(typings(op.signature), MAX_TYPINGS)
-        found = _faults(partial(_check_typing, op, typing) for typing in cases)
-        # A step that fails in one dtype tends to fail in its whole group: say it once.
-        first: dict[object, Diagnostic] = {}
-        for each in found:
-            first.setdefault(each.span, each)
-        if first:
-            raise CatalogueError(first.values())
+        if faults := _type_faults(op):
+            raise CatalogueError(faults)
         return fuse(op)
     except TooLarge:
         raise CatalogueError([too_large(op)]) from None
 
 
-def _check_typing(op: Op, typing: Typing) -> None:
-    call = typed_call(op, typing)
-    names = arguments_of(call)
+def own_faults(op: Op, faults: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Leaves out the faults that an op has only met in the ops which it inlines."""
 
-    def type_all(typer: Typer) -> None:
-        if op.formula(typing.dtype):
-            typer.body(call)
-        if parsed := op.requires(typing.dtype):
-            typer.apply(parsed, [parsed.root], names, typing.dtype)
-        for name in op.differentiable if typing.dtype in op.gradient_dtypes else ():
-            given: Node = names[name]
-            if (parsed := op.gradient(name, typing.dtype)) and given.kind != "constant":
-                scope = names | gradient_inputs(call)
-                (value,) = typer.apply(parsed, [parsed.root], scope, typing.dtype)
-                if given.dtype:
-                    typer.result(parsed, value, given.dtype)
+    def reach(user: Op) -> list[Op]:
+        return [each for each in mentions(user) if each.registry is op.registry]
 
-    for _ in islice(paths(op.registry, type_all), MAX_PATHS):
+    theirs: set[Span] = set()
+    for other in walk([op], reach):
+        # Ops that share their text through an anchor each have its faults.
+        if other is not op and not _texts(other) & _texts(op):
+            with suppress(TooLarge):
+                theirs.update(each.span for each in _type_faults(other))
+    return [each for each in faults if each.span not in theirs]
+
+
+def _texts(op: Op) -> set[Span]:
+    return {parsed.source.text.span for formula in op.all_formulas() if (parsed := formula())}
+
+
+@lru_cache(maxsize=MAX_DEPTH)
+def _type_faults(op: Op) -> list[Diagnostic]:
+    calls = [typed_call(op, each) for each in islice(typings(op.signature), MAX_TYPINGS)]
+    attempts = [partial(_on_each_path, op, partial(_type_body, call)) for call in calls]
+    if op.elementwise:
+        attempts += [partial(_check_claims, call) for call in calls]
+    # A step that fails in one dtype tends to fail in its whole group: say it once.
+    first: dict[Span, Diagnostic] = {}
+    for each in _faults(attempts):
+        first.setdefault(each.span, each)
+    return list(first.values())
+
+
+def _on_each_path(op: Op, build: Callable[[Typer], object]) -> None:
+    for _ in islice(paths(op.registry, build), MAX_PATHS):
         pass
+
+
+def _type_body(call: Node, typer: Typer) -> None:
+    op: Op = call.head
+    names, dtype = arguments_of(call), typing_of(call).dtype
+    if op.formula(dtype):
+        typer.body(call)
+    if parsed := op.requires(dtype):
+        _type_condition(typer, parsed, call)
+    if parsed := op.identity(dtype):
+        (value,) = typer.apply(parsed, [parsed.root], names, dtype)
+        typer.result(parsed, value, dtypes.working(dtype))
+    for name in op.differentiable if dtype in op.gradient_dtypes else ():
+        given: Node = names[name]
+        if (parsed := op.gradient(name, dtype)) and given.kind != "constant":
+            (value,) = typer.apply(parsed, [parsed.root], names | gradient_inputs(call), dtype)
+            if given.dtype:
+                typer.result(parsed, value, given.dtype)
+
+
+def _type_condition(typer: Typer, parsed: Parsed, call: Node) -> None:
+    (value,) = typer.apply(parsed, [parsed.root], arguments_of(call), typing_of(call).dtype)
+    if value.holds_arrays or value.is_sequence:
+        typer.result(parsed, value, "bool")
+
+
+def _check_claims(call: Node) -> None:
+    """What an entry says of an elementwise op is tested an element at a time, in the oracle."""
+    op: Op = call.head
+    dtype = typing_of(call).dtype
+    bounds = (op.bound(part, dtype) for part in ("value", "grad", "floor"))
+    numbers = [each for each in (op.domain(dtype), *bounds, *map(op.law, op.entry.laws)) if each]
+    reference, others = op.reference(dtype), [op.requires(dtype)]
+    if dtype in op.gradient_dtypes and not op.entry.surrogate:
+        others += [op.gradient(name, dtype) for name in op.differentiable]
+    for parsed in filter(None, (*numbers, reference, *others)):
+        for node in (each for each in walk([parsed.root]) if not is_pointwise(each)):
+            message = f"'{op.name}' is elementwise, but {parsed.source.what} is not"
+            raise fault(parsed.span(node), message, "it cannot use shapes or other elements")
+
+    def type_number(parsed: Parsed, typer: Typer) -> None:
+        (value,) = typer.apply(parsed, [parsed.root], arguments_of(call), dtype)
+        typer.result(parsed, value, "float64")
+
+    def type_reference(parsed: Parsed, typer: Typer) -> None:
+        BoundTyper(op.registry, typer.holds, exact=True).values(parsed, call)
+
+    for parsed in numbers:
+        _on_each_path(op, partial(type_number, parsed))
+    if reference:
+        _on_each_path(op, partial(type_reference, reference))

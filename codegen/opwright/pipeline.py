@@ -14,7 +14,7 @@ from pathlib import Path
 from . import cache, compiler
 from .catalogue.loader import read_catalogue
 from .catalogue.model import Kernel
-from .checks import check_structure, check_types
+from .checks import check_structure, check_types, own_faults
 from .diagnostics import CatalogueError, Diagnostic
 from .emit.outputs import OpOutput, all_files, c_path, op_output
 from .errors import BuildError, CompileError
@@ -187,5 +187,5 @@ def _process_op(op: Op, emit: bool) -> _Outcome:
         fusion = check_types(op)
         faults = check_gradients(op)
     except CatalogueError as error:
-        return error.diagnostics, None
+        return own_faults(op, error.diagnostics), None
     return faults, op_output(op, fusion) if emit and not faults else None

@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from .dtypes import DTYPES, name_of
 from .dtypes import limit as limit
+from .params import TYPES
 from .shapes.lengths import product
 
 MAX_BITS = 8192
@@ -95,6 +96,13 @@ def to_float(value: Any) -> Any:
     return None if value is None else value * 1.0
 
 
+def admits(value: Any, kind: str | tuple[str, ...]) -> bool:
+    """Whether a param of a type would hold this very value, neither refused nor converted."""
+    if isinstance(kind, tuple):
+        return isinstance(value, str) and value in kind
+    return type(value) is TYPES[kind].scalar
+
+
 def shape(array: Any) -> tuple[Any, ...]:
     return tuple(array.shape)
 
@@ -129,6 +137,7 @@ OPERATIONS: Mapping[str, Callable[..., Any]] = {
     "greater_equal": operator.ge,
     "logical_not": operator.not_,
     "is_none": lambda value: value is None,
+    "admits": admits,
     "float": to_float,
     "tuple": lambda *items: items,
     "slice": slice,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,7 +10,7 @@ from opwright_runtime import dtypes
 
 from ..catalogue.model import Kernel
 from ..compiler import INCLUDE
-from ..formula.inline import c_text
+from ..formula.inline import CHEAP_CALL, c_text
 from ..formula.nodes import NONE, Node
 from ..formula.typer import typing_of
 from .rendering import stem
@@ -29,10 +29,6 @@ _TOKEN = re.compile(
     r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|/\*.*?\*/|//[^\n]*|(?:\.|->)\w+|\d[\w.]*)"""
     r"""|(\w+)(\s*\()?""",
     re.DOTALL,
-)
-_CHEAP = re.compile(
-    r"ow_\w+|__builtin_\w+|is(nan|inf|finite)|if|for|while|return|sizeof"
-    r"|fabs|copysign|signbit|fmin|fmax|fma|floor|ceil|trunc|rint|creal|cimag|conj"
 )
 
 
@@ -120,7 +116,7 @@ class Printer:
         result = "_Bool" if node.dtype == "bool" else c_type(node)
         base = f"{stem(node.head.name)}_{working.replace(' _', '_').lower()}"
         for count in range(len(self.functions) + 1):
-            function = Function(f"{base}_{count or ''}", result, working, parameters, body)
+            function = Function(f"{base}_{count}", result, working, parameters, body)
             if self.functions.setdefault(function.name, function) == function:
                 break
         return function.name
@@ -155,6 +151,17 @@ def _cast(value: str, source: str, target: str) -> str:
     return f"({C_TYPES[target]}){value}"
 
 
+def truncations(steps: Sequence[Node]) -> set[Node]:
+    """The integers that are made from floats."""
+    found: set[Node] = set()
+    for step in steps:
+        if step.dtype in dtypes.GROUPS["integer"] and any(
+            each in found or each.dtype in dtypes.FLOATING + dtypes.COMPLEX for each in step.args
+        ):
+            found.add(step)
+    return found
+
+
 def _called(node: Node) -> list[str]:
     text = c_text(node) if node.kind == "call" else None
     return [word for _, word, bracket in _TOKEN.findall(text or "") if bracket]
@@ -180,7 +187,7 @@ def cost(node: Node) -> int:
     total = len(re.findall(r"[-+*&|^?<>]+", text)) or 1
     total += len(re.findall(r"[/%]", text)) * (6 if dtypes.rank(dtype) > dtypes.rank(int) else 40)
     for word in _called(node):
-        if _CHEAP.fullmatch(word):
+        if CHEAP_CALL.fullmatch(word):
             total += 1
         elif dtype not in dtypes.COMPLEX and (word == "sqrt" or word in vector_math()):
             total += 8 if word == "sqrt" else 20

@@ -14,7 +14,7 @@ from ..formula.nodes import Node
 from ..formula.registry import Op, Registry
 from ..formula.row_fusion import Folding, RowProgram
 from ..formula.typer import Unfusable
-from .c_source import Printer, c_literal, c_type, cost, may_retry, tests_alone
+from .c_source import Printer, c_literal, c_type, cost, may_retry, tests_alone, truncations
 from .rendering import render, stem
 from .stages import Schedule
 
@@ -140,6 +140,7 @@ class KernelFile:
         statements: list[str] = []
         steps = program.steps()
         tested = {arg for step in steps for arg in step.args if tests_alone(step, arg)}
+        truncated = truncations(steps)
         for step in steps:
             kind = c_type(step)
             if step in names:
@@ -157,6 +158,9 @@ class KernelFile:
             else:
                 names[step] = f"t{len(statements)}"
                 value = self._printer.expression(step, names.__getitem__)
+                if step.kind == "cast" and step.args[0] in truncated and step not in truncated:
+                    # gcc 12 makes trunc(x) of (double)(int)x, and so -0.0 of -0.5.
+                    value = f"{names[step.args[0]]} ? {value} : 0"
                 statements.append(f"const {kind} {names[step]} = {value};")
         return statements
 

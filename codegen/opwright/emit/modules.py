@@ -87,8 +87,9 @@ class _Module:
         """Defines a function, unless an equal one has been, and gives its name."""
         key = (", ".join(parameters), "\n".join(lines))
         if key not in self.functions:
-            taken = label in self.functions.values()
-            self.functions[key] = f"{label}_{len(self.functions)}" if taken else label
+            while label in self.functions.values():
+                label += f"_{len(self.functions)}"
+            self.functions[key] = label
         return self.functions[key]
 
     def graph(self, label: str, parameters: Sequence[str], root: Node, labels: Any = None) -> str:

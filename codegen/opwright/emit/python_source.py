@@ -14,6 +14,7 @@ from opwright_runtime.scalars import OPERATIONS
 from ..catalogue.model import Text
 from ..formula.nodes import NONE, Node, constant, walk
 from ..formula.registry import Op
+from .needs import ALWAYS, Need, Needs, tested
 from .rendering import literal
 
 _LONGEST_INLINE = 60
@@ -41,26 +42,24 @@ _FORMS: Mapping[str, str] = {
     "ndim": "{}.ndim",
 }
 
-# The conditions on params under which a step is needed, outermost first.
-Guard = tuple[tuple[Node, bool], ...]
-
 
 def formula_lines(root: Node, labels: Mapping[Node, str], taken: Collection[str]) -> list[str]:
     """`labels` suggests names for steps; the names in `taken` are the function's arguments."""
     order = list(walk([root]))
-    guards = _guards(order)
+    texts = _short_tests(order, taken)
+    needs = Needs(order, texts)
     uses = Counter(arg for node in order for arg in node.args)
-    uses.update(test for guard in set(guards.values()) for test, _ in guard)
+    uses.update(tested(order))  # a test keeps its name, for the guards
     names = _Names(taken)
-    texts: dict[Node, str] = {}
-    variables: dict[Node, list[Node]] = {}  # the variables that each text mentions
+    variables: dict[Node, list[Node]] = {node: [] for node in texts}  # that each text mentions
     lines: list[str] = []
-    open_guard: Guard = ()
-    for node in order:
+    guards = {ALWAYS: ""}
+    last = ALWAYS
+    for node in (each for each in needs.order if each not in variables):
         text = _text(node, [texts[each] for each in node.args], taken)
         mentioned = [variable for each in node.args for variable in variables[each]]
         named = uses[node] > 1 or node in labels or len(text) > _LONGEST_INLINE
-        if node is root or not node.args or not named:
+        if node is root or not (node.args or node.kind == "call") or not named:
             texts[node], variables[node] = text, mentioned
             continue
         # Names are used again once their value is dead, so that its memory is freed.
@@ -69,25 +68,41 @@ def formula_lines(root: Node, labels: Mapping[Node, str], taken: Collection[str]
             if not uses[variable]:
                 names.release(texts[variable])
         texts[node], variables[node] = names.take(labels.get(node)), [node]
-        guard = guards[node]
-        if guard and guard != open_guard:
-            tests = (f"{'' if holds else 'not '}{texts[test]}" for test, holds in guard)
-            lines.append(f"if {' and '.join(tests)}:")
-        open_guard = guard
-        lines.append(f"{'    ' * bool(guard)}{texts[node]} = {_bare(node, text)}")
+        need = needs.of[node]
+        if need is not ALWAYS and need is not last:
+            lines += _spell_guards(need, guards, texts)
+            lines.append(f"if {guards[need]}:")
+        last = need
+        lines.append(f"{'    ' * (need is not ALWAYS)}{texts[node]} = {_bare(node, text)}")
     return [*lines, f"return {_bare(root, texts[root])}"]
 
 
-def _guards(order: Sequence[Node]) -> dict[Node, Guard]:
-    """A step in a branch that is not taken must not run: it may use an input that is None."""
-    guards: dict[Node, Guard] = {order[-1]: ()}
-    for node in reversed(order):
-        for index, arg in enumerate(node.args):
-            guard = guards[node]
-            if node.kind == "branch" and index and (node.args[0], index == 1) not in guard:
-                guard = (*guard, (node.args[0], index == 1))
-            guards[arg] = tuple(each for each in guards.get(arg, guard) if each in guard)
-    return guards
+def _short_tests(order: Sequence[Node], scope: Collection[str]) -> dict[Node, str]:
+    """The text of the tests, and of their parts, that are best written out at each use."""
+    texts: dict[Node, str] = {}
+    for node in walk(tested(order)):
+        if node.kind != "call" and all(each in texts for each in node.args):
+            text = _text(node, [texts[each] for each in node.args], scope)
+            if len(text) <= _LONGEST_INLINE or not node.args:
+                texts[node] = text
+    return texts
+
+
+def _spell_guards(root: Need, guards: dict[Need, str], texts: Mapping[Node, str]) -> list[str]:
+    """Adds the text of a need to `guards`, and gives the lines that name its long parts."""
+    lines = []
+    for need in walk([root], lambda need: () if need in guards else need.parts):
+        if need in guards:
+            continue
+        text = " or ".join(guards[each] for each in need.parts)
+        if need.test:
+            test = f"{'' if need.outcome else 'not '}{texts[need.test]}"
+            text = f"{text} and {test}" if text else test
+        else:
+            text = f"({text})"
+        guards[need] = text if len(text) <= _LONGEST_INLINE else f"_needed{len(guards)}"
+        lines += [f"{guards[need]} = {text}"] * (guards[need] != text)
+    return lines
 
 
 class _Names:
@@ -130,6 +145,8 @@ def _text(node: Node, args: list[str], scope: Collection[str]) -> str:
             return f"{args[0]}[{index}]"
         case "static", "tuple":
             return f"({', '.join(args)}{',' * (len(args) == 1)})"
+        case "static", "ndim" | "dtype" as name if node.args[0].kind == "constant":
+            return _FORMS[name].format(f"({args[0]})")
         case "static", name if name in _FORMS:
             return _FORMS[name].format(*args)
         case "static", name:

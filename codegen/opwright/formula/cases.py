@@ -1,8 +1,8 @@
 """Lists the distinct ways to call an op: by dtypes, inputs given and conditions on params."""
 
 from collections.abc import Callable, Iterator
-from itertools import product
-from typing import TypeVar
+from itertools import islice, product
+from typing import Any, TypeVar
 
 from opwright_runtime.signature import Signature, Typing
 
@@ -33,27 +33,36 @@ def paths(
     registry: Registry, build: Callable[[Typer], Result]
 ) -> Iterator[tuple[dict[Node, bool], Result]]:
     """Runs `build` once for each outcome of the conditions on params that it meets."""
-    pending: list[dict[Node, bool]] = [{}]
+    pending: list[tuple[dict[Node, bool], int]] = [({}, -1)]  # a path, and where to leave it
     while pending:
-        taken = pending.pop()
+        earlier, fork = pending.pop()
+        taken = dict(islice(earlier.items(), fork + 1))
+        if taken:
+            taken[next(reversed(taken))] = False
+        yield taken, build(Typer(registry, _decider(taken, pending)))
 
-        def decide(condition: Node, taken: dict[Node, bool] = taken) -> bool:
-            if condition not in taken:
-                if any(taken[each] and _excludes(each, condition) for each in taken):
+
+def _decider(
+    taken: dict[Node, bool], forks: list[tuple[dict[Node, bool], int]]
+) -> Callable[[Node], bool]:
+    """It follows `taken`. A new condition is taken to hold, and leaves a fork to come back to."""
+    known = dict(pair for test in taken if taken[test] and (pair := _equality(test)))
+
+    def decide(condition: Node) -> bool:
+        if condition not in taken:
+            if pair := _equality(condition):
+                value, other = pair
+                if known.setdefault(value, other) != other:
                     return False
-                pending.append({**taken, condition: False})
-                taken[condition] = True
-            return taken[condition]
+            forks.append((taken, len(taken)))
+            taken[condition] = True
+        return taken[condition]
 
-        yield taken, build(Typer(registry, decide))
+    return decide
 
 
-def _excludes(one: Node, other: Node) -> bool:
-    """Whether two conditions say that the same value equals different constants."""
-    return (
-        one.kind == other.kind == "static"
-        and one.head == other.head == "equal"
-        and one.args[0] is other.args[0]
-        and one.args[1].kind == other.args[1].kind == "constant"
-        and one.args[1].head != other.args[1].head
-    )
+def _equality(test: Node) -> tuple[Node, Any] | None:
+    """The value and the constant, if a condition says that they are equal."""
+    if test.kind == "static" and test.head == "equal" and test.args[1].kind == "constant":
+        return test.args[0], test.args[1].head
+    return None

@@ -111,18 +111,20 @@ def _gated(typer: Typer, gradient: Node, incoming: Sequence[Node]) -> Node:
     return typer.standard("where", idle, _zero(typer, gradient), gradient)
 
 
-def _vanishes_with(node: Node, incoming: Sequence[Node]) -> bool:
+def _vanishes_with(root: Node, incoming: Sequence[Node]) -> bool:
     """Whether a value is plainly zero wherever the incoming gradients are."""
-    if node in incoming or node.number == 0:
-        return True
-    if node.calls("negative"):
-        return _vanishes_with(node.args[0], incoming)
-    if node.calls("where"):
-        return all(_vanishes_with(each, incoming) for each in node.args[1:])
-    if node.calls("multiply"):
-        left, right = node.args
-        return (left in incoming and _is_finite(right)) or (right in incoming and _is_finite(left))
-    return False
+
+    def parts(node: Node) -> Sequence[Node]:
+        if node not in incoming and (node.calls("negative") or node.calls("where")):
+            return node.args[-2:]
+        return ()
+
+    def vanishes(node: Node) -> bool:
+        if node not in incoming and node.calls("multiply"):
+            return any(a in incoming and _is_finite(b) for a, b in (node.args, node.args[::-1]))
+        return node in incoming or node.number == 0
+
+    return all(vanishes(node) for node in walk([root], parts) if not parts(node))
 
 
 def _is_finite(node: Node) -> bool:

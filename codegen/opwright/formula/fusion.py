@@ -14,7 +14,7 @@ from ..catalogue.model import Kernel
 from .cases import paths, typings
 from .derive import NotDerivable, gradients
 from .inline import Program, inline
-from .nodes import Node, constant, make
+from .nodes import Node, constant, make, walk
 from .registry import Op
 from .row_fusion import RowPrograms, row_programs
 from .syntax import branch
@@ -82,10 +82,12 @@ def _variants(
     variants: list[Built] = []
     obstacle = None
     for typing in cases:
-        attempts = paths(op.registry, partial(_attempt, partial(build, op, typing)))
-        found = [each for _, each in islice(attempts, MAX_PATHS + 1)]
-        if len(found) > MAX_PATHS:
-            found = [Unfusable("it has too many conditions on params")]
+        found: list[Built | Unfusable] = []
+        for taken, each in paths(op.registry, partial(_attempt, partial(build, op, typing))):
+            found.append(each)
+            if max(len(found), len(taken)) > MAX_PATHS:
+                found = [Unfusable("it has too many conditions on params")]
+                break
         for each in found:
             if isinstance(each, Unfusable):
                 obstacle = str(each)
@@ -104,23 +106,27 @@ def _attempt(build: Callable[[Typer], Built], typer: Typer) -> Built | Unfusable
 def _elementwise(op: Op, typing: Typing, typer: Typer) -> Variant:
     call = typed_call(op, typing)
     forward = inline(typer, outputs_of(call), call)
-    backward, names = _backward(typer, call)
-    guards = (*forward.guards, *(backward.guards if backward else ()))
+    conditions = _conditions(typer, forward)
+    backward, names = _backward(typer, call, conditions)
     for index, value, fixed in _fixed_exponents(typer, call, forward):
         quick = inline(typer, outputs_of(fixed), fixed)
         forward = replace(forward, shortcuts=(*forward.shortcuts, (index, value, quick)))
         # The gradient of x ** -1 has x ** -2, whose products round otherwise than pow does.
-        if backward and value > 0 and (slopes := _backward(typer, fixed)[0]):
+        if backward and value > 0 and (slopes := _backward(typer, fixed, conditions)[0]):
             backward = replace(backward, shortcuts=(*backward.shortcuts, (index, value, slopes)))
-    when = _all_of([*typer.decided.items(), *dict.fromkeys(guards, True).items()])
-    return Variant(typing, when, forward, backward, names)
+    return Variant(typing, _all_of(list(conditions.items())), forward, backward, names)
 
 
-def _backward(typer: Typer, call: Node) -> tuple[Program | None, tuple[str, ...]]:
+def _backward(
+    typer: Typer, call: Node, conditions: dict[Node, bool]
+) -> tuple[Program | None, tuple[str, ...]]:
+    """The loop and whose gradients it gives, if there is one. It adds to `conditions`."""
     with suppress(NotDerivable, Unfusable, TooLarge):
         found = gradients(typer, call) if typing_of(call).dtype in call.head.gradient_dtypes else {}
         if any(each.number != 0 for each in found.values()):
-            return inline(typer, list(found.values()), call), tuple(found)
+            program = inline(typer, list(found.values()), call)
+            conditions |= _conditions(typer, program)
+            return program, tuple(found)
     return None, ()
 
 
@@ -136,6 +142,15 @@ def _fixed_exponents(
         args = list(call.args)
         args[index] = typer.cast(constant(value), given.dtype)
         yield index, value, make("call", call.head, args, call.dtype, call.typing)
+
+
+def _conditions(typer: Typer, program: Program) -> dict[Node, bool]:
+    """What a loop assumes of the params, which are all that it is chosen and set up by."""
+    conditions = typer.decided | dict.fromkeys(program.guards, True)
+    plain = [arg for step in program.steps() for arg in step.args if not arg.is_array]
+    if any(node.is_array for node in walk([*conditions, *plain])):
+        raise Unfusable("it asks for the shape of an array")
+    return conditions
 
 
 def _by_rows(op: Op, typing: Typing, typer: Typer) -> RowVariant:

@@ -13,6 +13,13 @@ from .registry import Op
 from .typer import Typer, Unfusable, arguments_of, outputs_of, typing_of
 
 MAX_PRODUCT_POWER = 32
+# A C compiler's time grows faster than the loop does, and past this size it is many seconds.
+MAX_LOOP_SIZE = 5000
+_SIZE_OF_A_FUNCTION = 30
+CHEAP_CALL = re.compile(
+    r"ow_\w+|__builtin_\w+|is(nan|inf|finite)|if|for|while|return|sizeof"
+    r"|fabs|copysign|signbit|fmin|fmax|fma|floor|ceil|trunc|rint|creal|cimag|conj"
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ def inline(typer: Typer, roots: Sequence[Node], top: Node, rows: Levels | None =
     done: dict[Node, tuple[Node, ...]] = {}
     meanings: dict[Node, Sequence[Node]] = {}
     conditions: list[Node] = []
+    primitives: set[Node] = set()
+    size = 0
 
     def children(node: Node) -> Iterator[Node]:
         if node.kind == "call" and node is not top:
@@ -58,6 +67,7 @@ def inline(typer: Typer, roots: Sequence[Node], top: Node, rows: Levels | None =
             return
         op: Op = node.head
         dtype = typing_of(node).dtype
+        conditions.extend(_admissions(node))
         if parsed := op.requires(dtype):
             (condition,) = typer.apply(parsed, [parsed.root], arguments_of(node), dtype)
             conditions.append(condition)
@@ -74,6 +84,8 @@ def inline(typer: Typer, roots: Sequence[Node], top: Node, rows: Levels | None =
         args = [done[each][0] if each.is_array else each for each in node.args]
         if node.dtype == "float16":
             raise Unfusable("a step is rounded to float16")
+        if node.kind == "cast" and node.dtype == "int64" and _may_be_bool(node.args[0]):
+            conditions.append(make("static", "admits", [node.args[0], constant("int")]))
         if node in meanings:
             done[node] = tuple(done[each][0] for each in meanings[node])
         elif is_reduction(node):
@@ -81,7 +93,11 @@ def inline(typer: Typer, roots: Sequence[Node], top: Node, rows: Levels | None =
             fold = make("call", node.head, args[:1], folded, node.typing)
             done[node] = (typer.cast(fold, node.dtype or ""),)
         elif node.kind == "call":
-            done[node] = (_primitive(typer, node, args),)
+            done[node] = (step := _primitive(typer, node, args),)
+            size += _size(step) if step.kind == "call" and step not in primitives else 0
+            primitives.add(step)
+            if size > MAX_LOOP_SIZE and node is not top:
+                raise Unfusable("it is too long to compile as one loop")
         elif node.kind == "item":
             done[node] = (done[node.args[0]][node.head],)
         elif node.kind == "cast":
@@ -111,6 +127,30 @@ def _check_inlinable(call: Node, top: Node, rows: Levels | None) -> None:
     chosen = signature.dtype_param
     if chosen is not None and call.args[len(signature.inputs) + chosen].kind != "constant":
         raise Unfusable(f"the dtype of '{op.name}' depends on a param")
+
+
+def _size(call: Node) -> int:
+    """About how many operations a primitive comes to, once the functions in it are inlined."""
+    text = c_text(call) or ""
+    called = [each for each in re.findall(r"(\w+)\s*\(", text) if not CHEAP_CALL.fullmatch(each)]
+    return 1 + text.count("?") + _SIZE_OF_A_FUNCTION * len(called)
+
+
+def _admissions(call: Node) -> Iterator[Node]:
+    """Inlined, a call no longer checks its params. These conditions say that it need not."""
+    signature = call.head.signature
+    for param, given in zip(signature.params, call.args[len(signature.inputs) :], strict=True):
+        same = given.kind == "param" and given.head.type == param.type
+        if given.kind != "constant" and not same and param.kind.name in ("int", "bool", "choice"):
+            yield make("static", "admits", [given, constant(param.type)])
+
+
+def _may_be_bool(plain: Node) -> bool:
+    """A `scalar` param is typed as an int, but True and a bool array would give a bool."""
+    return any(
+        node.kind == "param" and node.head.type in ("scalar", "any")
+        for node in walk([plain], lambda node: node.args[1:] if node.kind == "branch" else ())
+    )
 
 
 def _primitive(typer: Typer, call: Node, args: list[Node]) -> Node:

@@ -36,12 +36,24 @@ Kind: TypeAlias = Literal[
 class Node:
     """One step. If it is not an array, it is a plain Python value, the same for every element."""
 
-    __slots__ = ("__weakref__", "args", "dtype", "head", "is_array", "kind", "typing")
+    __slots__ = (
+        "__weakref__",
+        "args",
+        "dtype",
+        "head",
+        "holds_arrays",
+        "is_array",
+        "is_sequence",
+        "kind",
+        "typing",
+    )
 
     kind: Kind
     head: Any
     args: tuple[Node, ...]
     is_array: bool
+    holds_arrays: bool  # it is an array, or a tuple or slice with one in it
+    is_sequence: bool  # it is several values, not one
     dtype: str | None  # of an array, once typed; None for a call with several outputs
     typing: Typing | None  # of a call, once typed
 
@@ -86,6 +98,9 @@ def make(
         node = _NODES[key] = Node()
         node.kind, node.head, node.args, node.dtype, node.typing = kind, head, args, dtype, typing
         node.is_array = _is_array(kind, head, args)
+        container = kind == "branch" or (kind == "static" and head in ("tuple", "slice"))
+        node.holds_arrays = node.is_array or (container and any(a.holds_arrays for a in args))
+        node.is_sequence = _is_sequence(kind, head, args)
     return node
 
 
@@ -97,6 +112,15 @@ def _is_array(kind: Kind, head: Any, args: tuple[Node, ...]) -> bool:
     if kind in ("branch", "mp", "item"):
         return any(each.is_array for each in args)
     return kind in ("input", "inputs", "cast", "mark")
+
+
+def _is_sequence(kind: Kind, head: Any, args: tuple[Node, ...]) -> bool:
+    if kind == "call":
+        outputs = head.signature.outputs
+        return bool(len(outputs) > 1 or outputs[0].variadic)
+    if kind == "branch":
+        return args[1].is_sequence or args[2].is_sequence
+    return kind == "inputs" or (kind == "static" and head == "tuple")
 
 
 def constant(value: Any) -> Node:

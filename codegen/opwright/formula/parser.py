@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -14,7 +15,7 @@ from ..diagnostics import CatalogueError, Diagnostic, Span, did_you_mean, fault
 from . import syntax
 from .arguments import CallError, bind
 from .mathematical import MP_CONSTANTS, MP_FUNCTIONS
-from .nodes import MAX_DEPTH, MAX_NODES, NONE, Node, constant, make
+from .nodes import MAX_DEPTH, MAX_NODES, NONE, Node, constant, make, walk
 from .source import TOO_DEEP, Source
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 # Stands for a part with a fault, so that the rest is still read.
 _UNKNOWN = make("input", "?")
 _MAX_STEPS = 5 * MAX_NODES
+_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod)
+_POWER = re.compile(r"-?[\d._]+\s*\^\s*-?[\d._]+")
 
 _INSTEAD: Mapping[type[ast.AST], str] = {
     ast.Return: "the last line is the result: leave out 'return'",
@@ -65,26 +68,34 @@ def parse(source: Source, registry: Registry, names: Mapping[str, Node], exact: 
     return Parsed(source, root, parser.names, parser.labels, parser.trees)
 
 
-def is_sequence(node: Node) -> bool:
-    """Whether a value is several arrays, not one."""
+def item(root: Node, index: int, count: int | None = None) -> Node:
+    """One of several values. With a `count`, it is an error if there are not that many."""
+    done: dict[Node, Node] = {}
+    for node in walk([root], lambda node: node.args[1:] if node.kind == "branch" else ()):
+        if node.kind == "branch":
+            done[node] = syntax.branch(node.args[0], *(done[each] for each in node.args[1:]))
+            continue
+        length = _length(node)
+        if length is not None and not (count in (None, length) and -length <= index < length):
+            wanted = f"{count} names for" if count else f"index {index} is outside"
+            raise CallError(f"{wanted} {length} values", "")
+        counted = [constant(count)] if count and length is None else []
+        if node.kind == "static" or node.kind == "param":
+            values = make("static", "unpack", [node, *counted]) if counted else node
+            done[node] = syntax.static("getitem", [values, constant(index)])
+        else:
+            done[node] = make("item", index % length if length else index, [node, *counted])
+    return done[root]
+
+
+def _length(node: Node) -> int | None:
+    """How many values there are to unpack, if that is known before the op is called."""
+    if node.is_tuple:
+        return len(node.args)
     if node.kind == "call":
         outputs = node.head.signature.outputs
-        return bool(len(outputs) > 1 or outputs[0].variadic)
-    if node.kind == "branch":
-        return is_sequence(node.args[1])
-    return node.is_tuple or node.kind == "inputs"
-
-
-def item(node: Node, index: int, count: int | None = None) -> Node:
-    """One of several values. With a `count`, it is an error if there are not that many."""
-    if node.kind == "branch":
-        condition, *sides = node.args
-        return syntax.branch(condition, *(item(each, index, count) for each in sides))
-    counted = [] if count is None or node.is_tuple else [constant(count)]
-    if node.kind == "static" or node.kind == "param":
-        values = make("static", "unpack", [node, *counted]) if counted else node
-        return syntax.static("getitem", [values, constant(index)])
-    return make("item", index, [node, *counted])
+        return None if outputs[0].variadic else len(outputs)
+    return 1 if node.kind in ("constant", "limit", "item") else None
 
 
 class _Parser:
@@ -149,23 +160,14 @@ class _Parser:
             self.names[target.id] = node
             self.labels.setdefault(node, target.id)
         elif isinstance(target, ast.Tuple | ast.List):
-            count = len(target.elts)
-            if node is not _UNKNOWN and self.length(node) not in (None, count):
-                node = self.report(target, f"{count} names for {self.length(node)} values")
-            expected = count if self.length(node) is None else None
             for index, each in enumerate(target.elts):
-                self.assign(each, node if node is _UNKNOWN else item(node, index, expected))
+                try:
+                    part = node if node is _UNKNOWN else item(node, index, len(target.elts))
+                except CallError as error:
+                    part = node = self.report(target, *error.args)
+                self.assign(each, part)
         else:
             self.report(target, "unsupported assignment", "only names can be assigned to")
-
-    def length(self, node: Node) -> int | None:
-        """How many values there are to unpack, if that is known before the op is called."""
-        if node.is_tuple:
-            return len(node.args)
-        if node.kind == "call":
-            outputs = node.head.signature.outputs
-            return None if outputs[0].variadic else len(outputs)
-        return 1 if node.kind in ("constant", "limit", "item") else None
 
     def value(self, tree: ast.expr) -> Node:
         self.spend(tree, 1)
@@ -267,17 +269,24 @@ class _Parser:
         return node
 
     def meant_power(self, step: ast.BinOp, left: Node, right: Node) -> bool:
+        """'^' binds loosely, so in `x * 10^6` the two numbers are not its operands."""
+        sides = [step.left, step.right]
         if left.number is None or right.number is None:
-            return False
-        sides = [self.source.segment(each).lower() for each in (step.left, step.right)]
-        in_bits = any(side.startswith(("0x", "0b", "0o")) for side in sides)
+            for index, inner in enumerate(("right", "left")):
+                while isinstance(getattr(sides[index], "op", None), _ARITHMETIC):
+                    sides[index] = getattr(sides[index], inner)
+            return bool(_POWER.fullmatch(self.source.between(*sides)))
+        texts = [self.source.between(each, each).lower() for each in sides]
+        in_bits = any(text.startswith(("0x", "0b", "0o")) for text in texts)
         return float in (type(left.number), type(right.number)) or (
-            not in_bits and sides[1].lstrip("-").isdigit()
+            not in_bits and texts[1].lstrip("-").isdigit()
         )
 
     def operate(self, name: str, *operands: Node) -> Node:
         if any(each.is_array for each in operands) or name == "matmul":
             return self.standard(name, *operands)
+        if any(each.holds_arrays for each in operands):
+            raise CallError("an operator on a tuple of arrays", "apply it to each of them")
         return syntax.static(name, operands)
 
     def compare(self, operator: ast.cmpop, left: Node, right: Node) -> Node:
@@ -311,11 +320,12 @@ class _Parser:
         return self.standard("not_equal", node, constant(False))
 
     def subscript(self, value: Node, key: Node) -> Node:
-        if is_sequence(value) and type(key.number) is int:
-            count = self.length(value)
-            if count is not None and not -count <= key.number < count:
-                raise CallError(f"index {key.number} is outside {count} values", "")
+        if value.is_sequence and type(key.number) is int:
             return item(value, key.number)
+        if value.holds_arrays and not value.is_array:
+            raise CallError("a tuple of arrays needs a number as its index", "or choose with 'if'")
+        if key.holds_arrays and not value.is_array:
+            raise CallError("only an array can be indexed by an array", "choose with 'if'")
         if not value.is_array:
             return syntax.static("getitem", [value, key])
         return self.standard("getitem", value, key)
@@ -329,7 +339,7 @@ class _Parser:
     def invoke(self, op: Op, args: Sequence[Node], keywords: Mapping[str, Node]) -> Node:
         bound = bind(op.signature, args, keywords)
         for spec, given in zip(op.signature.inputs, bound, strict=False):
-            if given.kind == "call" and is_sequence(given) and not spec.variadic:
+            if given.kind == "call" and given.is_sequence and not spec.variadic:
                 raise CallError(f"'{given.head.name}' has several results", "write 'a, b = ...'")
         effect = op.signature.effect
         if effect == "inplace":  # values in a formula never change, so it is given a copy

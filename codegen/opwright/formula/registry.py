@@ -11,9 +11,10 @@ from opwright_runtime import dtypes
 from ..catalogue.loader import read_catalogue
 from ..catalogue.model import Cases, Catalogue, Entry, Fold, Formula, Kernel, Text
 from ..diagnostics import CatalogueError, did_you_mean, fault
+from .arguments import CallError
 from .folds import kept_names
 from .nodes import Node, constant, make, walk
-from .parser import Parsed, is_sequence, item, parse
+from .parser import Parsed, item, parse
 from .shape import ShapeRule, read_shape
 from .source import Source
 
@@ -110,11 +111,15 @@ class Op:
         elif root.kind == "call" and not root.head.signature.outputs[0].variadic:
             count = len(root.head.signature.outputs)
         else:
-            count = len(outputs) if is_sequence(root) else 1
-        if count != len(outputs) or (count == 1 and is_sequence(root)):
+            count = len(outputs) if root.is_sequence else 1
+        if count != len(outputs) or (count == 1 and root.is_sequence):
             message = f"{parsed.source.what} gives {count} results for {len(outputs)} outputs"
             raise fault(parsed.span(root), message, "name each result under 'outputs'")
-        return (root,) if count == 1 else tuple(item(root, index) for index in range(count))
+        try:
+            return (root,) if count == 1 else tuple(item(root, i, count) for i in range(count))
+        except CallError:
+            message = f"a branch of {parsed.source.what} does not give {count} results"
+            raise fault(parsed.span(root), message, "give one for each output") from None
 
     def _pick(self, cases: Cases, dtype: str, what: str, exact: bool = False) -> Parsed | None:
         text = dtypes.pick(cases, dtype) if cases else None
@@ -210,7 +215,7 @@ class Op:
             return False
         if isinstance(self.entry.body, Kernel):
             return self.signature.broadcast != "none"
-        return all(map(_is_pointwise, self.body_nodes()))
+        return all(map(is_pointwise, self.body_nodes()))
 
     @cached_property
     def pointwise(self) -> bool:
@@ -258,7 +263,7 @@ class Op:
             yield partial(self.law, text)
 
 
-def _is_pointwise(node: Node) -> bool:
+def is_pointwise(node: Node) -> bool:
     if node.kind == "call":
         return bool(node.head.pointwise) and not any(
             each.is_tuple for each in node.args[: len(node.head.signature.inputs)]

@@ -9,6 +9,7 @@ from ..diagnostics import Span, fault
 from .nodes import MAX_DEPTH
 
 TOO_DEEP = f"is nested more than {MAX_DEPTH} deep"
+_LONGEST_RUN = 200
 
 
 class Source:
@@ -18,6 +19,7 @@ class Source:
         self.what = what
         self.code = text.value.lstrip()
         self._lines = self.code.replace("\r", "\n").split("\n")
+        self._encoded = [line.encode(errors="replace") for line in self._lines]
         skipped = len(text.value) - len(self.code)
         self._starts = list(accumulate((len(line) + 1 for line in self._lines), initial=skipped))
 
@@ -61,14 +63,18 @@ class Source:
         return "formulas are Python expressions, such as '2 * x ** 2'"
 
     def span(self, tree: ast.expr | ast.stmt | ast.keyword) -> Span:
-        line = self._lines[tree.lineno - 1].encode(errors="replace")
+        line = self._encoded[tree.lineno - 1]
         end = tree.end_col_offset if tree.end_lineno == tree.lineno else None
         before = len(line[: tree.col_offset].decode())
         length = len(line[tree.col_offset : end].decode())
         return self.text.locate(self._starts[tree.lineno - 1] + before, length)
 
-    def segment(self, tree: ast.expr) -> str:
-        return ast.get_source_segment(self.code, tree) or ""
+    def between(self, first: ast.expr, last: ast.expr) -> str:
+        """The text from the start of one part to the end of another, if it is a short run."""
+        start, end = first.col_offset, last.end_col_offset or 0
+        if first.lineno != last.end_lineno or end - start > _LONGEST_RUN:
+            return ""
+        return self._encoded[first.lineno - 1][start:end].decode()
 
 
 def code_lines(text: Text) -> list[str]:

@@ -61,6 +61,10 @@ def static(name: str, args: Sequence[Node]) -> Node:
         return constant(args[0].dtype)
     if name == "getitem" and args[0].is_tuple and type(args[1].number) is int:
         return args[0].args[int(args[1].number)]
+    if name == "getitem" and args[0].kind == "constant":
+        raise TypeError(f"{args[0].head!r:.40} cannot be indexed")
+    if name == "getitem" and args[0].is_tuple and (args[1].is_tuple or args[1].kind == "constant"):
+        raise TypeError("the index of a tuple must be an integer")
     if name not in ("tuple", "slice") and all(each.kind == "constant" for each in args):
         value = scalars.OPERATIONS[name](*(_checked(each.head, name) for each in args))
         if isinstance(value, int):
@@ -91,11 +95,12 @@ def scalar_type(root: Node, known: dict[Node, type | None]) -> type | None:
     if root not in known:
         for node in walk([root], lambda node: () if node in known or node.is_array else node.args):
             if node not in known:
-                known[node] = _step_type(node, [known.get(each) for each in node.args])
+                known[node] = _step_type(node, known)
     return known[root]
 
 
-def _step_type(node: Node, types: list[type | None]) -> type | None:
+def _step_type(node: Node, known: Mapping[Node, type | None]) -> type | None:
+    types = [known.get(each) for each in node.args]
     numbers = [each for each in types if each is not None]
     widest = max(numbers, key=dtypes.rank, default=None)
     match node.kind, node.head:
@@ -105,19 +110,26 @@ def _step_type(node: Node, types: list[type | None]) -> type | None:
             return param.kind.scalar or (int if param.type == "any" else None)
         case "branch", _:
             return max((each for each in types[1:] if each), key=dtypes.rank, default=None)
-        case "call", op if not node.is_array:
-            given = zip(node.args, types[: len(op.signature.inputs)], strict=False)
-            typing = op.signature.resolve([[] if a is NONE else [t or float] for a, t in given])
-            return list(dtypes.DEFAULTS)[dtypes.rank(typing.outputs[0])]
-        case "item", _:
-            return widest
+        case "call", _ if not node.is_array:
+            return _result_type(node, 0, known)
+        case "item", index if node.args[0].kind == "call" and not node.is_array:
+            return _result_type(node.args[0], index, known)
+        case "static", "pow" if type(node.args[1].number) is int and node.args[1].number < 0:
+            return _static_type("divide", widest)
         case "static", name:
             return _static_type(name, widest)
     return None
 
 
+def _result_type(call: Node, index: int, known: Mapping[Node, type | None]) -> type:
+    signature = call.head.signature
+    given = call.args[: len(signature.inputs)]
+    typing = signature.resolve([[] if a is NONE else [known.get(a) or float] for a in given])
+    return list(dtypes.DEFAULTS)[dtypes.rank(typing.outputs[index])]
+
+
 def _static_type(name: str, widest: type | None) -> type | None:
-    if name in COMPARISONS or name in ("logical_not", "is_none"):
+    if name in COMPARISONS or name in ("logical_not", "is_none", "admits"):
         return bool
     if name in ("tuple", "slice", "shape", "dtype", "unpack"):
         return None

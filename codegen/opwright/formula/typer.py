@@ -1,6 +1,7 @@
 """Gives each step of a formula the dtype that calling its op would give, with explicit casts."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,7 @@ class Typer:
             if node.kind == "branch":
                 yield node.args[0]
                 condition = done[node.args[0]]
-                if node.is_array or node.args[1].is_tuple or condition.kind == "constant":
+                if node.holds_arrays or node.is_sequence or condition.kind == "constant":
                     chosen[node] = node.args[1 if self.holds(condition) else 2]
                     yield chosen[node]
                     return
@@ -128,7 +129,9 @@ class Typer:
     def holds(self, condition: Node) -> bool:
         if condition.kind == "constant":
             return bool(condition.head)
-        return self.decided.setdefault(condition, self._decide(condition))
+        if condition not in self.decided:
+            self.decided[condition] = self._decide(condition)
+        return self.decided[condition]
 
     def _step(self, node: Node, args: list[Node], names: Mapping[str, Node], dtype: str) -> Node:
         match node.kind:
@@ -140,12 +143,15 @@ class Typer:
                 return constant(dtypes.limit(node.head, dtype))
             case "static":
                 step = syntax.static(node.head, args)
-                syntax.scalar_type(step, self._scalar_types)
+                self._scalar_type(step)
                 return step
+            case "branch" if self._scalar_type(args[1]) is not self._scalar_type(args[2]):
+                # An int and a float promote differently, so each needs its own typing.
+                return args[1 if self.holds(args[0]) else 2]
+            case "call" if node.is_array:
+                return self.call(node.head, args)
             case "call":
-                return (
-                    self.call(node.head, args) if node.is_array else make("call", node.head, args)
-                )
+                self._scalar_type(make("call", node.head, args))
             case "item" if args[0].is_tuple:
                 return args[0].args[node.head if len(args[0].args) > 1 else 0]
             case "item" if args[0].typing:
@@ -156,12 +162,15 @@ class Typer:
                 raise TypeError("one array cannot be unpacked into several names")
         return make(node.kind, node.head, args)
 
+    def _scalar_type(self, node: Node) -> type | None:
+        return syntax.scalar_type(node, self._scalar_types)
+
     def operand_type(self, node: Node) -> OperandType:
         if node.dtype:
             return node.dtype
         if node.is_tuple and node.args:
             return dtypes.common([self.operand_type(each) for each in node.args])
-        found = syntax.scalar_type(node, self._scalar_types)
+        found = self._scalar_type(node)
         if found is None:
             given = repr(node.head) if node.kind == "constant" else "this value"
             raise TypeError(f"{given} is not an array or a number")
@@ -190,7 +199,7 @@ class Typer:
             chosen = signature.dtype_of_scalars(
                 [self.operand_type(each) for each in numbers if each is not NONE]
             )
-        typing = signature.resolve(types, chosen and np.dtype(chosen).name)
+        typing = _resolved(op, tuple(map(tuple, types)), chosen)
 
         for index, (spec, dtype) in enumerate(zip(signature.inputs, typing.inputs, strict=True)):
             given = inputs[index]
@@ -253,7 +262,14 @@ class TooLarge(Exception):
     """A formula, or the gradient made from it, has more steps than the limit once inlined."""
 
 
+@lru_cache(maxsize=4096)
+def _resolved(op: Op, types: tuple[tuple[OperandType, ...], ...], chosen: Any) -> Typing:
+    return op.signature.resolve(types, chosen and np.dtype(chosen).name)
+
+
 def _rounded(value: Any, dtype: str) -> Any:
+    if isinstance(value, np.ndarray) and dtype not in (*dtypes.COMPLEX, "bool"):
+        value = value.real  # as C and NumPy cast it, without NumPy's warning
     with np.errstate(all="ignore"):
         return np.array(value, dtype).item()
 
