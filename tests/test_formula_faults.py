@@ -43,6 +43,12 @@ def test_the_form_of_a_diagnostic(report):
         ("x + exp", 18, "the op 'exp' is used as a value", "exp(...)"),
         ("x ^ 2", 14, "bitwise_xor: cannot compute in float", "'**'"),
         ("x * (10 ^ 6)", 19, "'^' between numbers", "'**'"),
+        ("x * 10^6", 14, "'^' between numbers", "'**'"),
+        ("10^6 * x", 14, "'^' between numbers", "'**'"),
+        ("x + 1[..., None]", 18, "1 cannot be indexed", ""),
+        ("(x, x)[x.ndim]", 14, "needs a number as its index", "'if'"),
+        ("(1, 2)[x > 0]", 14, "only an array can be indexed by an array", "'if'"),
+        ("stack((x, x) * 2)", 20, "an operator on a tuple of arrays", "each"),
         ("x > 0 & x < 1", 18, "bitwise_and: cannot compute", "'and' or 'or'"),
         ("exp(x, 2)", 14, "'exp' takes 1 argument by position, not 2", "it is exp(x)"),
         ("atan2(x)", 14, "'atan2' needs its argument 'x2'", "atan2(x1, x2)"),
@@ -113,6 +119,30 @@ def test_a_literal_must_fit_an_integer_dtype(report):
     assert "300, which does not fit uint8" in found.message
 
 
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        ("domain: x >> 1 > 0", "the domain of 'f' fails in"),
+        ("ulp: x & 1", "the error bound of 'f' fails in"),
+        ("ulp: 4, 5", "the error bound of 'f'"),
+        ("reference: mp.exp(x) << 1", "the reference of 'f' fails in"),
+        ("laws: [f(x) == ~x]", "a law of 'f' fails in"),
+        ("domain: x.ndim == 1", "'f' is elementwise, but the domain of 'f' is not"),
+        ("grad: {x: dout / size(x)}", "'f' is elementwise, but the gradient"),
+    ],
+)
+def test_what_an_entry_claims_is_typed_too(report, extra, message):
+    (found,) = report(entry("x", extra=extra)).diagnostics
+    assert message in found.message
+
+
+@pytest.mark.parametrize("gradient", ["dout * x", "dout >> 1"])
+def test_callers_do_not_repeat_the_fault_of_a_gradient(report, gradient):
+    ops = entry("x * x", extra=f"grad: {{x: {gradient}}}") + entry("f(x) + 1", "caller")
+    (found,) = report(ops).diagnostics
+    assert "of 'f'" in found.message
+
+
 def test_kernel_python_is_parsed_and_never_run(report, tmp_path):
     ops = """
     good:
@@ -144,13 +174,14 @@ def doubling(count):
         (entry("|\n    for _ in range(10000000000):\n        x = x + 1\n    x"), "100,000 steps"),
         (entry("|\n    for _ in range(60000):\n        x = x * x + 1\n    x"), "100,000 steps"),
         (entry("|\n    n = 3\n    for _ in range(99):\n        n = n * n\n    x * n"), "too large"),
+        (entry("|\n    for _ in range(99):\n        x = x, x\n    stack(x)"), "too large"),
         (doubling(40), "more than 100,000 steps once it is inlined"),
         (
             entry("x", "f0") + "".join(entry(f"f{n}(x)", f"f{n + 1}") for n in range(500)),
             "nested more than 200 deep",
         ),
     ],
-    ids=["calls", "signs", "turns", "steps", "digits", "inlined", "ops"],
+    ids=["calls", "signs", "turns", "steps", "digits", "tuples", "inlined", "ops"],
 )
 def test_limits(report, ops, message):
     (found,) = report(ops).diagnostics

@@ -10,9 +10,9 @@ from opwright_runtime import dtypes
 from .call_graph import check_call_graph, too_large
 from .catalogue.model import Fold, Kernel, Text
 from .diagnostics import CatalogueError, Diagnostic, Span, fault
-from .formula.cases import paths, typings
+from .formula.cases import MAX_PATHS, paths, typings
 from .formula.folds import combination
-from .formula.fusion import MAX_PATHS, MAX_TYPINGS, Fusion, fuse
+from .formula.fusion import MAX_TYPINGS, Fusion, fuse
 from .formula.nodes import MAX_DEPTH, Node, walk
 from .formula.parser import Parsed
 from .formula.registry import Op, Registry, is_pointwise

@@ -12,8 +12,7 @@ from opwright_runtime.signature import Signature, Typing
 
 from ..catalogue.model import Cases, Formula
 from ..formula import derive
-from ..formula.cases import paths
-from ..formula.fusion import MAX_PATHS
+from ..formula.cases import MAX_PATHS, paths
 from ..formula.levels import Levels
 from ..formula.nodes import Node, make
 from ..formula.registry import Op

@@ -12,6 +12,8 @@ from .typer import Typer
 
 Result = TypeVar("Result")
 
+MAX_PATHS = 32
+
 
 def typings(signature: Signature) -> Iterator[Typing]:
     """Every typing that `Signature.resolve` can give."""
@@ -32,7 +34,10 @@ def typings(signature: Signature) -> Iterator[Typing]:
 def paths(
     registry: Registry, build: Callable[[Typer], Result]
 ) -> Iterator[tuple[dict[Node, bool], Result]]:
-    """Runs `build` once for each outcome of the conditions on params that it meets."""
+    """Runs `build` once for each outcome of the conditions on params that it meets.
+
+    It stops after one with more than MAX_PATHS conditions, which are too many to go through.
+    """
     pending: list[tuple[dict[Node, bool], int]] = [({}, -1)]  # a path, and where to leave it
     while pending:
         earlier, fork = pending.pop()
@@ -40,6 +45,8 @@ def paths(
         if taken:
             taken[next(reversed(taken))] = False
         yield taken, build(Typer(registry, _decider(taken, pending)))
+        if len(taken) > MAX_PATHS:
+            return
 
 
 def _decider(

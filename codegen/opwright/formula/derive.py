@@ -1,6 +1,7 @@
 """Differentiates a typed call in reverse mode, through the declared gradients of its ops."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 from opwright_runtime import dtypes
 
@@ -8,6 +9,9 @@ from .levels import Levels
 from .nodes import Node, constant, make, walk
 from .registry import Op
 from .typer import Typer, arguments_of, gradient_inputs, outputs_of, typing_of
+
+# A call is gone through once for each way to reach it, and ways can double at each level of ops.
+MAX_CALLS = 4000
 
 
 class NotDerivable(Exception):
@@ -55,11 +59,12 @@ def pull(
     incoming: Sequence[Node | None],
     wanted: Sequence[int],
     readable: bool,
+    tally: Iterator[int] | None = None,
 ) -> dict[int, Node]:
     """The gradients of some of a call's inputs, by position. One that is zero is left out."""
     op: Op = call.head
-    dtype = typing_of(call).dtype
-    if not (op.pointwise or rows) or dtype in dtypes.COMPLEX:
+    dtype, tally = typing_of(call).dtype, tally or count()
+    if not (op.pointwise or rows) or dtype in dtypes.COMPLEX or next(tally) > MAX_CALLS:
         raise NotDerivable
     if rows and rows.passes_through(call) and incoming[0]:
         return {0: incoming[0]}
@@ -84,7 +89,7 @@ def pull(
     marks = {new: index for index, new in enumerate(marked) if new is not call.args[index]}
     if marks:
         values = typer.body(make("call", op, marked, call.dtype, call.typing))
-        totals = sweep(typer, rows, values, incoming, set(marks), set(marked), readable)
+        totals = sweep(typer, rows, values, incoming, set(marks), set(marked), readable, tally)
         found |= {index: totals[mark] for mark, index in marks.items() if mark in totals}
     return found
 
@@ -139,6 +144,7 @@ def sweep(
     sources: set[Node],
     boundary: set[Node],
     readable: bool,
+    tally: Iterator[int] | None = None,
 ) -> dict[Node, Node]:
     """The gradient that reaches each node between `roots` and `sources`."""
     order = list(walk(roots, lambda node: () if node in boundary else node.args))
@@ -173,7 +179,7 @@ def sweep(
             incoming = [totals.get(each) for each in outputs]
             if any(incoming):
                 wanted = [index for index, each in enumerate(node.args) if each in active]
-                found = pull(typer, rows, node, outputs, incoming, wanted, readable)
+                found = pull(typer, rows, node, outputs, incoming, wanted, readable, tally)
                 for index, gradient in found.items():
                     add(node.args[index], gradient)
     return totals

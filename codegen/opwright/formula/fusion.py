@@ -11,7 +11,7 @@ from opwright_runtime import dtypes
 from opwright_runtime.signature import Typing
 
 from ..catalogue.model import Kernel
-from .cases import paths, typings
+from .cases import MAX_PATHS, paths, typings
 from .derive import NotDerivable, gradients
 from .inline import Program, inline
 from .nodes import Node, constant, make, walk
@@ -24,7 +24,6 @@ Built = TypeVar("Built")
 
 # Past these, compiling would take longer than it is worth, and calls run unfused.
 MAX_TYPINGS = 256
-MAX_PATHS = 32
 MAX_OPERANDS = 60
 
 # For these, the runtime's pow gives the bits of a product, a reciprocal and a square root.

@@ -14,7 +14,7 @@ from .typer import Typer, Unfusable, arguments_of, outputs_of, typing_of
 
 MAX_PRODUCT_POWER = 32
 # A C compiler's time grows faster than the loop does, and past this size it is many seconds.
-MAX_LOOP_SIZE = 5000
+MAX_LOOP_SIZE = 4000
 _SIZE_OF_A_FUNCTION = 30
 CHEAP_CALL = re.compile(
     r"ow_\w+|__builtin_\w+|is(nan|inf|finite)|if|for|while|return|sizeof"

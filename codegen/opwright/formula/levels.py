@@ -16,6 +16,8 @@ Level: TypeAlias = Literal["element", "kept", "dropped"] | None
 # How many elements a row has. The runtime passes it as if it were a param.
 LENGTH = make("param", Param("_length", "int"))
 
+MAX_REDUCTIONS = 96
+
 _LAST_AXIS = (constant(-1), constant((-1,)))
 _NEW_LAST_AXIS = constant((Ellipsis, None))
 
@@ -43,6 +45,8 @@ class Levels:
 
         roots = outputs_of(call)
         folds = [node for node in walk(roots, self._sources) if is_reduction(node)]
+        if len(folds) > MAX_REDUCTIONS:
+            raise Unfusable("it has too many reductions for one kernel")
         axes = {arguments_of(each)["axis"] for each in folds}
         if len(axes) != 1:
             raise Unfusable(f"it reduces along {'different axes' if axes else 'no axis'}")
@@ -116,6 +120,9 @@ class Levels:
             same = self.axis in _LAST_AXIS if node.calls("getitem") else node.args[1] is self.axis
             if not same or sources - {taken, None}:
                 raise Unfusable(f"'{node.head.name}' moves an axis that is not the reduced one")
+            never = self.axis.kind == "param" and not self.axis.head.admits_none
+            if not never and self._typer.holds(syntax.static("is_none", [self.axis])):
+                raise Unfusable(f"'{node.head.name}' is given no axis")
             return "kept" if taken == "dropped" else "dropped"
         sources.discard(None)
         self.leading |= "dropped" in sources and len(sources) > 1

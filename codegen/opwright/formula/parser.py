@@ -109,6 +109,7 @@ class _Parser:
         self.labels: dict[Node, str] = {}
         self.trees: dict[Node, ast.expr] = {}
         self.faults: dict[Diagnostic, None] = {}
+        self.extents: dict[Node, tuple[int, int]] = {}  # each tuple's depth, and items in all
         self.depth = 0
         self.steps = 0
 
@@ -233,6 +234,7 @@ class _Parser:
             if not isinstance(tree, ast.Starred) or node is _UNKNOWN:
                 plain.append(node)
             elif node.is_tuple:
+                self.spend(tree, len(node.args))
                 plain += node.args
             elif node.is_array:
                 raise CallError("'*' before an array", "it splices a tuple or a shape")
@@ -241,6 +243,11 @@ class _Parser:
                 plain = []
         if plain or not parts:
             parts.append(make("static", "tuple", plain))
+            inner = [self.extents.get(each, (0, 1)) for each in plain]
+            depth, size = max(inner, default=(0, 0))[0] + 1, sum(size for _, size in inner)
+            if depth > MAX_DEPTH or size > MAX_NODES:
+                raise CallError("a tuple that is too deep or too large", "repeat less")
+            self.extents[parts[-1]] = depth, size
         return reduce(lambda left, right: make("static", "add", [left, right]), parts)
 
     def name(self, tree: ast.expr, name: str) -> Node:

@@ -27,6 +27,7 @@ _ARRAY_SHAPES = ((2, 3), (2, 4), (4,), (1, 4, 2))
 _ARRAY_CASES = 3
 _GUESSES = 100
 _MOST_ELEMENTS = 64
+_STEPS_EXAMINED = 20_000  # for each input: a long formula gets fewer points in high precision
 _STEP = 2.0**-22
 # A gradient formula may give its constants to seven digits, or to five if it is for float32 alone.
 _TOLERANCE = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-4}
@@ -118,7 +119,8 @@ def _mismatches(truth: Truth) -> Iterator[tuple[str, Diagnostic]]:
     for name, doubts, scale in _doubts(truth, columns, ordinary):
         if input_of(name) in faulty:
             continue
-        for point in points.points_of(points.rows(columns, doubts)):
+        most = max(_STEPS_EXAMINED // len(truth.program.steps), 1)
+        for point in itertools.islice(points.points_of(points.rows(columns, doubts)), most):
             if fault := _examine(truth, point, name, scale):
                 faulty.add(input_of(name))
                 yield input_of(name), fault
