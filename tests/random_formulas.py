@@ -191,7 +191,8 @@ class Elementwise:
         given = [name for name, own in self.optional if own == kind]
         if draw < 0.35 and given:
             # The same step comes up under several conditions, and must not run under any other.
-            test = f"{given[0]} is not None and {self.value('B', 1)}"
+            tests = [f"{given[0]} is not None", self.value("B", 1)]
+            test = " and ".join(rng.sample(tests, 2))
             return f"({given[0]} + {given[0]} if {test} else {self.value(kind, below)})"
         if draw > 0.93 and (callees := self.callees(kind, several=False)):
             return self.call(rng.choice(callees), 0)

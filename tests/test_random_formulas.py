@@ -37,15 +37,15 @@ def loaded(tmp_path_factory):
         drawn = catalogue(seed, ELEMENTWISE, ROWS)
         path = tmp_path_factory.mktemp("random") / "ops.yaml"
         ops = {name: each.entry for name, each in drawn.items()}
-        for last in (False, False, False, True):
+        for _ in range(4):
             whole = {"format": 1, "package": "drawn", "ops": ops}
             path.write_text(yaml.safe_dump(whole, sort_keys=False, allow_unicode=True, width=1e9))
             try:
                 return drawn, opwright.load(path), Registry(read_catalogue(path)[0]).ops
             except opwright.CatalogueError as error:
-                assert not last
                 for each in error.diagnostics:
                     ops[op_with_a_seam(each)]["surrogate"] = True
+        raise AssertionError(f"{path} keeps being refused")
 
     return load
 
@@ -167,7 +167,7 @@ def shapes_near(rng, shape, axis):
 @pytest.mark.parametrize("index", range(ROWS))
 @pytest.mark.parametrize("seed", SEEDS)
 def test_rows(loaded, seed, index):
-    drawn, package, ops = loaded(seed)
+    drawn, package, _ = loaded(seed)
     name, rng, normal = f"row{index}", random.Random(seed), np.random.default_rng(seed).normal
     fused = getattr(package, name)
     calls = as_calls(fused)

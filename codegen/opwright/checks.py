@@ -1,6 +1,6 @@
 """Finds the faults in a catalogue's formulas: in their syntax and calls, then in their types."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
@@ -156,22 +156,27 @@ def _type_body(call: Node, typer: Typer) -> None:
     if op.formula(dtype):
         typer.body(call)
     if parsed := op.requires(dtype):
-        _type_condition(typer, parsed, call)
+        _type_value(parsed, names, dtype, None, typer)
     if parsed := op.identity(dtype):
-        (value,) = typer.apply(parsed, [parsed.root], names, dtype)
-        typer.result(parsed, value, dtypes.working(dtype))
+        _type_value(parsed, names, dtype, dtypes.working(dtype), typer)
     for name in op.differentiable if dtype in op.gradient_dtypes else ():
         given: Node = names[name]
         if (parsed := op.gradient(name, dtype)) and given.kind != "constant":
-            (value,) = typer.apply(parsed, [parsed.root], names | gradient_inputs(call), dtype)
+            scope = names | gradient_inputs(call)
             if given.dtype:
-                typer.result(parsed, value, given.dtype)
+                _type_value(parsed, scope, dtype, given.dtype, typer)
+            else:
+                typer.apply(parsed, [parsed.root], scope, dtype)
 
 
-def _type_condition(typer: Typer, parsed: Parsed, call: Node) -> None:
-    (value,) = typer.apply(parsed, [parsed.root], arguments_of(call), typing_of(call).dtype)
-    if value.holds_arrays or value.is_sequence:
-        typer.result(parsed, value, "bool")
+def _type_value(
+    parsed: Parsed, names: Mapping[str, Node], dtype: str, result: str | None, typer: Typer
+) -> None:
+    (value,) = typer.apply(parsed, [parsed.root], names, dtype)
+    if value.is_sequence:
+        raise fault(parsed.span(parsed.root), f"{parsed.source.what} gives several values")
+    if result:
+        typer.result(parsed, value, result)
 
 
 def _check_claims(call: Node) -> None:
@@ -188,14 +193,10 @@ def _check_claims(call: Node) -> None:
             message = f"'{op.name}' is elementwise, but {parsed.source.what} is not"
             raise fault(parsed.span(node), message, "it cannot use shapes or other elements")
 
-    def type_number(parsed: Parsed, typer: Typer) -> None:
-        (value,) = typer.apply(parsed, [parsed.root], arguments_of(call), dtype)
-        typer.result(parsed, value, "float64")
-
     def type_reference(parsed: Parsed, typer: Typer) -> None:
         BoundTyper(op.registry, typer.holds, exact=True).values(parsed, call)
 
     for parsed in numbers:
-        _on_each_path(op, partial(type_number, parsed))
+        _on_each_path(op, partial(_type_value, parsed, arguments_of(call), dtype, "float64"))
     if reference:
         _on_each_path(op, partial(type_reference, reference))

@@ -19,6 +19,7 @@ from .rendering import render, stem
 from .stages import Schedule
 
 VECTOR_BYTES = 64
+_INEXACT = dtypes.FLOATING + dtypes.COMPLEX
 _ZERO = "OW_DECLARE_ZERO;"
 
 
@@ -119,10 +120,11 @@ class KernelFile:
         operands, (result,) = folding.combine.leaves or (), folding.combine.outputs
         form = "({} != 0)" if folding.dtype == "bool" else "{}"
         names = {each: form.format(each.head.lstrip("_")) for each in operands}
-        statements = self._statements(folding.combine, names, [], [])
+        setup: list[str] = []
+        statements = self._statements(folding.combine, names, setup, [])
         code = FoldCode(
             c_type(result),
-            (*statements, f"return {names[result]};"),
+            (*setup, *statements, f"return {names[result]};"),
             c_literal(folding.identity.number, folding.dtype) if folding.identity else None,
             folding.scan,
             folding.commutative,
@@ -157,10 +159,12 @@ class KernelFile:
                     statements.append(f"const {kind} {names[step]} = {value};")
             else:
                 names[step] = f"t{len(statements)}"
-                value = self._printer.expression(step, names.__getitem__)
-                if step.kind == "cast" and step.args[0] in truncated and step not in truncated:
+                given = {each: names[each] for each in step.args if each in names}
+                for source in truncated.intersection(step.args if step.dtype in _INEXACT else ()):
                     # gcc 12 makes trunc(x) of (double)(int)x, and so -0.0 of -0.5.
-                    value = f"{names[step.args[0]]} ? {value} : 0"
+                    setup += [] if _ZERO in setup else [_ZERO]
+                    given[source] = f"({given[source]} | ({c_type(source)})ow_zero)"
+                value = self._printer.expression(step, given.__getitem__)
                 statements.append(f"const {kind} {names[step]} = {value};")
         return statements
 

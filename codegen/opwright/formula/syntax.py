@@ -87,6 +87,27 @@ def branch(condition: Node, then: Node, otherwise: Node) -> Node:
     return make("branch", None, (condition, then, otherwise))
 
 
+def settled(root: Node, known: dict[Node, bool | None]) -> bool | None:
+    """Whether a condition holds, if that is so for any params, as with `flag and False`."""
+
+    def parts(node: Node) -> Sequence[Node]:
+        logical = node.kind == "branch" or (node.kind, node.head) == ("static", "logical_not")
+        return node.args if logical and node not in known else ()
+
+    for node in (each for each in walk([root], parts) if each not in known):
+        truths = [known[each] for each in parts(node)]
+        if node.kind == "branch":
+            test, then, otherwise = node.args
+            sides = {True: then is test or truths[1], False: otherwise is not test and truths[2]}
+            possible = {side for outcome, side in sides.items() if truths[0] in (None, outcome)}
+            known[node] = possible.pop() if len(possible) == 1 else None
+        elif truths:
+            known[node] = None if truths[0] is None else not truths[0]
+        else:
+            known[node] = bool(node.head) if node.kind == "constant" else None
+    return known[root]
+
+
 def scalar_type(root: Node, known: dict[Node, type | None]) -> type | None:
     """The class of Python number that a plain value is taken for, or None if it is no number.
 

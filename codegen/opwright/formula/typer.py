@@ -70,6 +70,7 @@ class Typer:
         self._decide = decide
         self.decided: dict[Node, bool] = {}
         self._scalar_types: dict[Node, type | None] = {}
+        self._settled: dict[Node, bool | None] = {}
         self._steps: set[Node] = set()
 
     def body(self, call: Node) -> tuple[Node, ...]:
@@ -106,7 +107,8 @@ class Typer:
             if node.kind == "branch":
                 yield node.args[0]
                 condition = done[node.args[0]]
-                if node.holds_arrays or node.is_sequence or condition.kind == "constant":
+                is_settled = syntax.settled(condition, self._settled) is not None
+                if node.holds_arrays or node.is_sequence or is_settled:
                     chosen[node] = node.args[1 if self.holds(condition) else 2]
                     yield chosen[node]
                     return
@@ -127,8 +129,8 @@ class Typer:
         return [done[each] for each in roots]
 
     def holds(self, condition: Node) -> bool:
-        if condition.kind == "constant":
-            return bool(condition.head)
+        if (truth := syntax.settled(condition, self._settled)) is not None:
+            return truth
         if condition not in self.decided:
             self.decided[condition] = self._decide(condition)
         return self.decided[condition]
