@@ -38,14 +38,13 @@ generated.write(pathlib.Path("generated"), only_isa=os.environ["OPWRIGHT_ISA"])
 
 
 def copy_sources() -> None:
-    """Files keep their times, so that an unchanged core is not compiled again."""
+    """Files keep their times, so that setuptools can tell what has changed."""
     for name in FOLDERS:
         shutil.rmtree(COPY / name, ignore_errors=True)
         skipped = shutil.ignore_patterns("*.so", "__pycache__")
         shutil.copytree(ROOT / name, COPY / name, symlinks=True, ignore=skipped)
     for name in FILES:
-        if (ROOT / name).exists():
-            shutil.copy2(ROOT / name, COPY / name)
+        shutil.copy2(ROOT / name, COPY / name)
 
 
 def preloaded() -> str:

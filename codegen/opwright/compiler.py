@@ -197,8 +197,7 @@ def _link_flags(compiler: Compiler, libraries: Sequence[str]) -> list[str]:
 def _link(compiler: Compiler, objects: Mapping[str, bytes], flags: Sequence[str]) -> bytes:
     files = {f"{name}.o": data for name, data in objects.items()}
     try:
-        listing = {"objects": os.fsencode(" ".join(files))}
-        return _run([*compiler.command, "-shared", "@objects", *flags], files | listing)
+        return _run([*compiler.command, "-shared", *files, *flags], files)
     except subprocess.CalledProcessError as error:
         named = set(re.findall(r"([\w-]+\.c)\.o\b", error.stdout))
         blamed = [name for name in objects if name in named]
