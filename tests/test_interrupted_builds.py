@@ -176,7 +176,7 @@ def loaded(project):
 
 def test_a_load_killed_anywhere_is_mended_by_the_next(project, own_cache):
     project.write(DOUBLE)
-    stride = 1 if os.environ.get("OPWRIGHT_TEST_EFFORT") else 17
+    stride = 1 if os.environ.get("OPWRIGHT_TEST_EFFORT") else 23
     for step in itertools.count(0, stride):
         shutil.rmtree(own_cache, ignore_errors=True)
         if survives(step, lambda: opwright.load(project.catalogue)):

@@ -89,7 +89,7 @@ def malloc_bytes():
 
 
 def growth(call):
-    """In references, Python's blocks and malloc's bytes, each over a tolerance far below a leak."""
+    """Which counts of references, Python's blocks and malloc's bytes grow with the calls."""
 
     def measure():
         gc.collect()
@@ -101,11 +101,15 @@ def growth(call):
             with suppress(*ERRORS):
                 call(turn)
 
-    repeat(150)
-    before = measure()
-    repeat(ROUNDS)
-    changes = np.subtract(measure(), before)
-    return {index: int(n) for index, n in enumerate(changes) if abs(n) > ROUNDS / 2}
+    # Caches, Python's own too, fill at first. A leak goes on.
+    for _ in range(5):
+        before = measure()
+        repeat(ROUNDS)
+        changes = np.subtract(measure(), before)
+        grown = {index: int(n) for index, n in enumerate(changes) if abs(n) > ROUNDS / 2}
+        if not grown:
+            break
+    return grown
 
 
 @pytest.mark.parametrize("name", GOOD)

@@ -159,7 +159,7 @@ expected = work()
 _core.set_threads(4)  # and there is no room for their stacks at first
 usual = resource.getrlimit(resource.RLIMIT_AS)
 outcomes = set()
-for room in range(0, 30 << 20, 700 << 10):
+for room in range(0, 80 << 20, 1500 << 10):
     _core.release_memory()
     with open("/proc/self/statm") as status:
         used = int(status.read().split()[0]) * resource.getpagesize()
