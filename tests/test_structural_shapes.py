@@ -1,6 +1,7 @@
 """Shape rules and `Op.infer`, against NumPy's results and on symbolic lengths."""
 
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -63,7 +64,10 @@ def spec(*shape, dtype=ow.float32):
         (case("concat", [spec("n", 2), spec("n", None)]), (None, 2)),
         (case("stack", [spec("n"), spec(None)], axis=1), ("n", 2)),
         (case("getitem", spec("n", "m", 4), key=np.s_[:, 1:, -1]), ("n", None)),
-        (case("getitem", spec("n", 4), key=spec("k", dtype=ow.int8)), ("k", 4)),
+        (
+            case("getitem", spec("n", 4), key=SimpleNamespace(shape=("k",), dtype=np.dtype("i1"))),
+            ("k", 4),
+        ),
         (case("take", spec("n", 4), spec("k", dtype=ow.int8), axis=1), ("n", "k")),
         (case("matmul", spec("b", "m", "k"), spec("k")), ("b", "m")),
         (case("tensordot", spec("m", "k"), spec("k", 5), axes=1), ("m", 5)),
