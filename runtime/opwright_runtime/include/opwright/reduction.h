@@ -45,12 +45,26 @@ OW_INLINE OW_T OW_PART(line)(const OW_T *x, ptrdiff_t n)
         }
         __builtin_memcpy(lane, last, sizeof lane);
     }
+    /* Half is folded onto half, always as whole vectors: gcc would take narrow ones apart. */
+    typedef uint64_t words __attribute__((vector_size(32)));
+    words low, high;
+    __builtin_memcpy(&low, lane, 32);
+    __builtin_memcpy(&high, lane + OW_LANES / 2, 32);
 #pragma GCC unroll 6
-    for (ptrdiff_t half = OW_LANES / 2; half; half /= 2) {
+    for (unsigned bytes = 32; bytes >= sizeof(OW_T); bytes /= 2) {
+        _Alignas(32) OW_T left[OW_LANES / 2], right[OW_LANES / 2];
+        high = bytes == 32   ? high
+               : bytes == 16 ? (words){low[2], low[3], low[0], low[1]}
+               : bytes == 8  ? (words){low[1], low[0], low[3], low[2]}
+                             : low >> (8 * bytes & 63) | low << (-8 * bytes & 63);
+        __builtin_memcpy(left, &low, 32);
+        __builtin_memcpy(right, &high, 32);
         OW_LANEWISE
-        for (ptrdiff_t l = 0; l < half; l++)
-            lane[l] = OW_TWO(lane[l], lane[half + l]);
+        for (ptrdiff_t l = 0; l < OW_LANES / 2; l++)
+            left[l] = OW_TWO(left[l], right[l]);
+        __builtin_memcpy(&low, left, 32);
     }
+    __builtin_memcpy(lane, &low, sizeof(OW_T));
     return lane[0];
 }
 #else
