@@ -23,7 +23,7 @@ ops:
     dtypes: [float64]
     formula: |
       s = w * w
-      (s if a and w is not None else x) + (s if b and w is not None else x)
+      (s if a and w is not None else x) + (s if not (not b or w is None) else x)
   limited:
     doc: One test under two conditions.
     inputs: [x]
@@ -87,6 +87,19 @@ ops:
     params: {axis: {type: axes, default: -1}}
     dtypes: [float64]
     formula: squeeze(sum(x, axis=axis, keepdims=True), axis=axis)
+  shifted:
+    doc: A value for each row, given back its axis.
+    inputs: [x, v]
+    params: {axis: {type: axes, default: 1}}
+    dtypes: [float64]
+    broadcast: none
+    formula: sum(x - expand_dims(v, axis=axis), axis=axis) + argmax(x, axis=axis)
+  partly_fused:
+    doc: One branch has a loop that does not read y, and the other has no loop.
+    inputs: [x, y]
+    params: {rounded: true}
+    dtypes: [float64]
+    formula: x * astype(y, float16) if rounded else x
   draw:
     doc: A number with no arguments.
     effect: random
@@ -183,6 +196,18 @@ def test_squeeze_needs_an_axis(ops):
     assert ops.squeezed(X) == 3
     with pytest.raises(TypeError):
         ops.squeezed(X, axis=None)
+
+
+def test_an_axis_counts_from_the_array_that_it_is_given_with(ops):
+    x = np.zeros((2, 2, 2))
+    assert_array_equal(ops.shifted(x, X), [[-3, -3], [-3, -3]])
+    assert_array_equal(ops.shifted(x, X[None]), [[-2, -4], [-2, -4]])
+    with pytest.raises(TypeError, match="argmax"):
+        ops.shifted(x, X, axis=(0, 1))
+
+
+def test_backward_has_the_inputs_that_an_unfused_branch_needs(ops):
+    assert_array_equal(ow.grad(lambda x: ow.sum(ops.partly_fused(x, X + 2)))(X), [3, 4])
 
 
 def test_a_named_draw_is_made_once(ops):

@@ -31,6 +31,7 @@ class _Module:
     def __init__(self, op: Op, fusion: Fusion, kernels: KernelFile | None) -> None:
         self.op = op
         self.variants = fusion.variants
+        self.partly_fused = fusion.obstacle is not None
         self.row_variants = fusion.row_variants
         self.programs: dict[tuple[str, ...], str] = {}  # the arguments of a RowProgram -> name
         self.kernels = kernels
@@ -182,7 +183,7 @@ class _Module:
         everything = {each.name for each in self.op.signature.inputs}
         cases = [each for each in self.variants if each.typing.dtype in self.op.gradient_dtypes]
         missing = set(self.op.gradient_dtypes) - {each.typing.dtype for each in cases}
-        if missing or not all(each.backward for each in cases):
+        if missing or self.partly_fused or not all(each.backward for each in cases):
             return everything
         return _values_read(
             each.backward.outputs[each.gradients.index(name)]

@@ -10,12 +10,14 @@ from ..catalogue.model import Kernel
 from .levels import Levels, is_reduction
 from .nodes import NONE, Node, constant, make, walk
 from .registry import Op
+from .syntax import branch, static
 from .typer import Typer, Unfusable, arguments_of, outputs_of, typing_of
 
 MAX_PRODUCT_POWER = 32
 # A C compiler's time grows faster than the loop does, and past this size it is many seconds.
 MAX_LOOP_SIZE = 4000
 _SIZE_OF_A_FUNCTION = 30
+_STRICT_TYPES = ("int", "axis", "bool", "choice")
 CHEAP_CALL = re.compile(
     r"ow_\w+|__builtin_\w+|is(nan|inf|finite)|if|for|while|return|sizeof"
     r"|fabs|copysign|signbit|fmin|fmax|fma|floor|ceil|trunc|rint|creal|cimag|conj"
@@ -141,8 +143,10 @@ def _admissions(call: Node) -> Iterator[Node]:
     signature = call.head.signature
     for param, given in zip(signature.params, call.args[len(signature.inputs) :], strict=True):
         same = given.kind == "param" and given.head.type == param.type
-        if given.kind != "constant" and not same and param.kind.name in ("int", "bool", "choice"):
-            yield make("static", "admits", [given, constant(param.type)])
+        if given.kind != "constant" and not same and param.kind.name in _STRICT_TYPES:
+            test = make("static", "admits", [given, constant(param.type)])
+            absent = static("is_none", [given]) if param.admits_none else constant(False)
+            yield branch(absent, constant(True), test)
 
 
 def _may_be_bool(plain: Node) -> bool:

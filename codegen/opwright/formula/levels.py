@@ -61,6 +61,22 @@ class Levels:
         }
         self.inputs |= zip(call.head.gradient_arguments, self.outputs * 2, strict=True)
 
+    def ranks(self) -> Iterator[Node]:
+        """Conditions that an input whose axis is moved has all its axes, so `axis` means ours."""
+        nodes = list(walk(outputs_of(self._top), self._sources))
+        folded: set[Node] = set()
+        for node in nodes:
+            if is_reduction(node) or folded.intersection(self._sources(node)):
+                folded.add(node)
+        moved = (n.args[0] for n in nodes if self.passes_through(n) and not n.calls("getitem"))
+        given = walk([each for each in moved if each not in folded], self._sources)
+        full = [n for n in self._top.args if n.kind == "input" and self.of(n) != "dropped"]
+        for each in (node for node in given if node.kind == "input"):
+            lacking = constant(int(self.of(each) == "dropped"))
+            rank = make("static", "add", [make("static", "ndim", [each]), lacking])
+            for other in full:
+                yield make("static", "less_equal", [make("static", "ndim", [other]), rank])
+
     def _sources(self, node: Node) -> Sequence[Node]:
         """The arrays that a value is made from, looking into formulas that are not elementwise."""
         call = node.args[0] if node.kind == "item" else node

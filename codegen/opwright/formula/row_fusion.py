@@ -72,7 +72,8 @@ def row_programs(op: Op, typing: Typing, typer: Typer) -> RowPrograms:
                 names = tuple(found)
         except (NotDerivable, Unfusable, TooLarge):
             pass
-    guards = (*forward.program.guards, *(backward.program.guards if backward else ()))
+    guards = [*levels.ranks(), *forward.program.guards]
+    guards += backward.program.guards if backward else ()
     conditions = [*typer.decided.items(), *dict.fromkeys(guards, True).items()]
     tests = tuple((levels.plain(each), holds) for each, holds in conditions)
     return RowPrograms(levels.plain(levels.axis), forward, backward, names, tests)

@@ -98,7 +98,11 @@ def settled(root: Node, known: dict[Node, bool | None]) -> bool | None:
         truths = [known[each] for each in parts(node)]
         if node.kind == "branch":
             test, then, otherwise = node.args
-            sides = {True: then is test or truths[1], False: otherwise is not test and truths[2]}
+            denial = make("static", "logical_not", [test])
+            sides = {
+                outcome: {test: outcome, denial: not outcome}.get(side, known[side])
+                for outcome, side in ((True, then), (False, otherwise))
+            }
             possible = {side for outcome, side in sides.items() if truths[0] in (None, outcome)}
             known[node] = possible.pop() if len(possible) == 1 else None
         elif truths:

@@ -138,7 +138,8 @@ class Typer:
     def _step(self, node: Node, args: list[Node], names: Mapping[str, Node], dtype: str) -> Node:
         match node.kind:
             case "input" | "inputs":
-                return names[node.head]
+                given = names[node.head]
+                return self.cast(given, "float32") if given.dtype == "float16" else given
             case "param":
                 return names[node.head.name]
             case "limit":
