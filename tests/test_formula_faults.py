@@ -49,6 +49,8 @@ def test_the_form_of_a_diagnostic(report):
         ("(x, x)[x.ndim]", 14, "needs a number as its index", "'if'"),
         ("(1, 2)[x > 0]", 14, "only an array can be indexed by an array", "'if'"),
         ("stack((x, x) * 2)", 20, "an operator on a tuple of arrays", "each"),
+        ("x * ([x] or x)", 19, "cannot be a condition", ""),
+        ("x * ((1,) * 9**9)", 19, "too large", ""),
         ("x > 0 & x < 1", 18, "bitwise_and: cannot compute", "'and' or 'or'"),
         ("exp(x, 2)", 14, "'exp' takes 1 argument by position, not 2", "it is exp(x)"),
         ("atan2(x)", 14, "'atan2' needs its argument 'x2'", "atan2(x1, x2)"),
@@ -123,6 +125,7 @@ def test_a_literal_must_fit_an_integer_dtype(report):
     ("extra", "message"),
     [
         ("domain: x >> 1 > 0", "the domain of 'f' fails in"),
+        ("requires: f(x) > 0", "cycle: f -> f"),
         ("ulp: x & 1", "the error bound of 'f' fails in"),
         ("ulp: 4, 5", "the error bound of 'f'"),
         ("reference: mp.exp(x) << 1", "the reference of 'f' fails in"),

@@ -18,7 +18,7 @@ def check_call_graph(sound: dict[Op, set[Op]]) -> list[Diagnostic]:
     """
     faults = []
     _drop_dependents(sound)
-    for callees in (attrgetter("callees"), _definition_callees):
+    for callees in (_run_callees, _definition_callees):
         for op, diagnostic in _cycles(sound, callees):
             faults.append(diagnostic)
             sound.pop(op, None)
@@ -44,6 +44,13 @@ def _drop_dependents(sound: dict[Op, set[Op]]) -> None:
         for user in users.get(pending.pop(), ()):
             if sound.pop(user, None) is not None:
                 pending.append(user)
+
+
+def _run_callees(op: Op) -> Iterable[Op]:
+    """The ops that a call of an op runs: in its body, its condition and its identity."""
+    parsed = {each(dtype) for each in (op.requires, op.identity) for dtype in op.signature.dtypes}
+    called = {node.head for node in walk(e.root for e in parsed if e) if node.kind == "call"}
+    return dict.fromkeys([*op.callees, *sorted(called, key=repr)])
 
 
 def _definition_callees(op: Op) -> Iterable[Op]:

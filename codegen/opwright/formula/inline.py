@@ -173,7 +173,10 @@ def _primitive(typer: Typer, call: Node, args: list[Node]) -> Node:
         if name in words and (args[index] is NONE or (kind and kind not in seen)):
             raise Unfusable(f"the C of '{op.name}' cannot be given '{name}'")
         if kind:
-            args[index] = typer.cast(args[index], seen[kind]) if name in words else NONE
+            try:
+                args[index] = typer.cast(args[index], seen[kind]) if name in words else NONE
+            except (TypeError, ValueError, OverflowError):
+                raise Unfusable(f"'{name}' of '{op.name}' does not fit {seen[kind]}") from None
     return typer.rebuilt(call, args)
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # Stands for a part with a fault, so that the rest is still read.
 _UNKNOWN = make("input", "?")
 _MAX_STEPS = 5 * MAX_NODES
+_MOST_HINTS = 20  # each searches every name
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod)
 _POWER = re.compile(r"-?[\d._]+\s*\^\s*-?[\d._]+")
 
@@ -256,6 +257,8 @@ class _Parser:
                 return scope[name]
         if self.registry.find(name):
             return self.report(tree, f"the op '{name}' is used as a value", f"call it: {name}(...)")
+        if len(self.faults) >= _MOST_HINTS:
+            return self.report(tree, f"unknown name '{name}'")
         known = [*self.names, *self.registry.constants, *syntax.VALUES]
         hint = did_you_mean(name, known, "declare it under 'inputs', 'params' or 'constants'")
         return self.report(tree, f"unknown name '{name}'", hint)

@@ -7,7 +7,7 @@ from typing import Any
 
 from opwright_runtime import dtypes, scalars
 
-from .nodes import NONE, Node, constant, make, walk
+from .nodes import MAX_NODES, NONE, Node, constant, make, walk
 
 OPERATORS: Mapping[type[ast.AST], str] = {
     ast.Add: "add",
@@ -65,6 +65,10 @@ def static(name: str, args: Sequence[Node]) -> Node:
         raise TypeError(f"{args[0].head!r:.40} cannot be indexed")
     if name == "getitem" and args[0].is_tuple and (args[1].is_tuple or args[1].kind == "constant"):
         raise TypeError("the index of a tuple must be an integer")
+    if name == "multiply" and any(each.is_tuple for each in args):
+        sizes = (len(e.args) if e.is_tuple else e.number for e in args)
+        if math.prod(each for each in sizes if type(each) is int) > MAX_NODES:
+            raise ValueError("a tuple that is too large")
     if name not in ("tuple", "slice") and all(each.kind == "constant" for each in args):
         value = scalars.OPERATIONS[name](*(_checked(each.head, name) for each in args))
         if isinstance(value, int):
@@ -80,6 +84,8 @@ def _checked(value: Any, name: str) -> Any:
 
 
 def branch(condition: Node, then: Node, otherwise: Node) -> Node:
+    if condition.holds_arrays:
+        raise TypeError("a tuple of arrays cannot be a condition")
     while condition.kind == "static" and condition.head == "logical_not":
         condition, then, otherwise = condition.args[0], otherwise, then
     if condition.kind == "constant":
