@@ -51,6 +51,7 @@ def test_the_form_of_a_diagnostic(report):
         ("stack((x, x) * 2)", 20, "an operator on a tuple of arrays", "each"),
         ("x * ([x] or x)", 19, "cannot be a condition", ""),
         ("x * ((1,) * 9**9)", 19, "too large", ""),
+        ("x * (x == [x])", 19, "a tuple of arrays for 'x2'", "stack"),
         ("x > 0 & x < 1", 18, "bitwise_and: cannot compute", "'and' or 'or'"),
         ("exp(x, 2)", 14, "'exp' takes 1 argument by position, not 2", "it is exp(x)"),
         ("atan2(x)", 14, "'atan2' needs its argument 'x2'", "atan2(x1, x2)"),
@@ -126,6 +127,7 @@ def test_a_literal_must_fit_an_integer_dtype(report):
     [
         ("domain: x >> 1 > 0", "the domain of 'f' fails in"),
         ("requires: f(x) > 0", "cycle: f -> f"),
+        ("reference: mp.hypot(1j, x)", "mp.hypot takes real numbers"),
         ("ulp: x & 1", "the error bound of 'f' fails in"),
         ("ulp: 4, 5", "the error bound of 'f'"),
         ("reference: mp.exp(x) << 1", "the reference of 'f' fails in"),

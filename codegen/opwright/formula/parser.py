@@ -351,6 +351,8 @@ class _Parser:
         for spec, given in zip(op.signature.inputs, bound, strict=False):
             if given.kind == "call" and given.is_sequence and not spec.variadic:
                 raise CallError(f"'{given.head.name}' has several results", "write 'a, b = ...'")
+            if given.holds_arrays and not given.is_array and not spec.variadic:
+                raise CallError(f"a tuple of arrays for '{spec.name}'", "join them with stack()")
         effect = op.signature.effect
         if effect == "inplace":  # values in a formula never change, so it is given a copy
             bound[0] = make("call", self.registry.standard.ops["assign"], bound[:1], distinct=True)

@@ -86,6 +86,8 @@ class BoundTyper(Typer):
 
     def _mathematical(self, name: str, args: list[Node], dtype: str) -> Node:
         types = [self.operand_type(each) for each in args]
+        if name in ("hypot", "atan2") and dtypes.rank(complex) in map(dtypes.rank, types):
+            raise TypeError(f"mp.{name} takes real numbers")
         arrays = [each for each in types if isinstance(each, str)]
         floats = [
             dtypes.real_of(each) for each in arrays if dtypes.rank(each) >= dtypes.rank(float)

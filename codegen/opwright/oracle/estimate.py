@@ -44,7 +44,11 @@ _QUICK: Mapping[str, Callable[..., Any]] = {
 def _quick(node: Node) -> Callable[..., Any] | None:
     if node.head in ("erf", "erfc", "ncdf") and node.dtype in dtypes.COMPLEX:
         return None
-    return None if node.head == "log" and len(node.args) > 1 else _QUICK.get(node.head)
+    quick = None if node.head == "log" and len(node.args) > 1 else _QUICK.get(node.head)
+    is_complex = any(e.dtype in dtypes.COMPLEX or type(e.number) is complex for e in node.args)
+    if is_complex and isinstance(quick, np.ufunc) and not any("D" in e for e in quick.types):
+        return None
+    return quick
 
 
 def is_quick(program: Program) -> bool:

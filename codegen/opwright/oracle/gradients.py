@@ -172,7 +172,8 @@ def _doubts(truth: Truth, columns: Columns, ordinary: int) -> Iterator[tuple[str
     names = list(truth.gradient_graphs)
     steps = {name: _STEP * np.where(columns[name], abs(columns[name]), 1) for name in names}
     batches = [columns]
-    batches += [columns | {n: columns[n] + side * steps[n]} for n in names for side in (1, -1)]
+    with np.errstate(all="ignore"):
+        batches += [columns | {n: columns[n] + side * steps[n]} for n in names for side in (1, -1)]
     outputs = [
         each.reshape(len(batches), -1) for each in estimate(truth.program, points.joined(*batches))
     ]
