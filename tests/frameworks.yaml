@@ -33,6 +33,7 @@ ops:
   any_of:
     doc: Chance of any of some independent events.
     inputs: [x]
+    domain: 0 <= x < 1
     reduce: {op: _union, identity: 0}
     grad:
       x: dout * (1 - out) / (1 - x)

@@ -21,7 +21,6 @@ from .backend import Raised
 from .trial import Difference, Trial
 
 _POINTS = 60
-_SUSPECTS = 16
 _SPECIAL_POINTS = 400
 
 # Each result by the words that name it, from the back end or else from our NumPy kernel.
@@ -97,14 +96,14 @@ def _in_bulk(trial: Trial, compute: Compute, truth: Truth, columns: Columns) -> 
     return {what: each[:count] for what, each in results.items()}
 
 
-def _suspects(trial: Trial, compute: Compute, truth: Truth, columns: Columns) -> Columns:
+def _suspects(trial: Trial, compute: Compute, truth: Truth, columns: Columns, count: int) -> Columns:
     columns = points.rows(columns, ~_is_special(columns))
     try:
         theirs = _in_bulk(trial, compute, truth, columns) if points.length(columns) else {}
     except Raised:
         return points.rows(columns, slice(_POINTS))
     ours = compute(trial, truth, columns, False) if theirs else {}
-    return points.rows(columns, furthest(((ours[n], theirs[n]) for n in theirs), _SUSPECTS))
+    return points.rows(columns, furthest(((ours[n], theirs[n]) for n in theirs), count // 6))
 
 
 def _is_special(columns: Columns) -> Array:

@@ -61,6 +61,8 @@ def static(name: str, args: Sequence[Node]) -> Node:
         return constant(args[0].dtype)
     if name == "getitem" and args[0].is_tuple and type(args[1].number) is int:
         return args[0].args[int(args[1].number)]
+    if name == "getitem" and args[0].is_tuple and isinstance(args[1].number, slice):
+        return make("static", "tuple", args[0].args[args[1].number])
     if name == "getitem" and args[0].kind == "constant":
         raise TypeError(f"{args[0].head!r:.40} cannot be indexed")
     if name == "getitem" and args[0].is_tuple and (args[1].is_tuple or args[1].kind == "constant"):
