@@ -1844,7 +1844,7 @@ ops:
       bounded = clip(x, -40, 40)
       cubic = bounded * (1.5957691216057308 + 0.07135481627260025 * (bounded * bounded))
       weight = sigmoid(cubic) if approximate == "tanh" else 0.5 * erfc(-SQRT_HALF * x)
-      where(x < 0, bounded, x) * weight
+      where(x < -40, -40, x) * weight
     reference: |
       cubic = mp.sqrt(8 / mp.pi) * (x + 44715 * x ** 3 / 1000000)
       weight = 1 / (1 + mp.exp(-cubic)) if approximate == "tanh" else erfc(-x / mp.sqrt(2)) / 2

@@ -55,6 +55,7 @@ class Loop(NamedTuple):
     scalars: Body | None = None  # (standard ops, own ops, *params) -> (value, dtype) of each
     retries: bool = False
     refuses: bool = False
+    repeats: bool = False  # whether it can take one set of lanes for each of a row's values
     # A quicker Loop with the same results, for where the argument at a position is this number.
     shortcuts: tuple[tuple[int, float, Any], ...] = ()
 

@@ -197,6 +197,9 @@ class Rows:
         arguments = (*typing.inputs, *typing.outputs, *typing.outputs)
         plan = self._plan(program, layout, arguments, results)
 
+        if len(spread) > 1 and not any(spread):
+            return plan
+
         def run(*arguments: Any) -> Sequence[Array]:
             found = plan(*arguments) if len(spread) > 1 else (plan(*arguments),)
             pairs = zip(found, spread, strict=True)
@@ -262,6 +265,7 @@ class Rows:
                 careful,
                 loop.lanes,
                 len(loop.reads),
+                loop.repeats,
                 bytes(each.slots),
                 scalars,
             )

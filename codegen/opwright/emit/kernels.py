@@ -36,6 +36,7 @@ class Loop:
     cost: int
     retries: bool
     refuses: bool
+    repeats: tuple[str, ...]  # the pointers to rows' values, which may stay on one set of lanes
     shortcuts: tuple[tuple[int, float, "Loop"], ...] = ()
     symbol: str = field(default="", compare=False)
 
@@ -180,11 +181,17 @@ class KernelFile:
             each: f"{stem(each.head)}_" if each.kind == "input" else f"v{index}"
             for index, each in enumerate(inputs)
         }
+        retries = any(may_retry(each) for each in steps if each not in inputs)
+        repeated = () if retries else program.by_row  # its flags would be gathered for each vector
         setup, statements = [], []
+        if repeated:
+            last = len(inputs) + len(program.outputs)
+            setup.append(f"const int spread = data[{last}] == OW_ROW_VALUES_SPREAD;")
         for index, each in enumerate(inputs):
             setup.append(f"const {c_type(each)} *in{index} = data[{index}];")
             truth = " != 0" if each.dtype == "bool" else ""
-            statements.append(f"const {c_type(each)} {names[each]} = in{index}[i]{truth};")
+            at = "lane" if each in repeated else "i"
+            statements.append(f"const {c_type(each)} {names[each]} = in{index}[{at}]{truth};")
         for index, each in enumerate(program.outputs):
             setup.append(f"{c_type(each)} *out{index} = data[{len(inputs) + index}];")
 
@@ -202,7 +209,8 @@ class KernelFile:
             statements=tuple(statements),
             lanes=VECTOR_BYTES // narrowest,
             cost=sum(cost(each) for each in steps if each not in inputs),
-            retries=any(may_retry(each) for each in steps if each not in inputs),
+            retries=retries,
+            repeats=tuple(f"in{i}" for i, each in enumerate(inputs) if each in repeated),
             refuses=bool(program.checks),
         )
 

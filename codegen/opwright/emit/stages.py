@@ -182,4 +182,6 @@ class Schedule:
         reached = walk(outputs, lambda node: () if node in known else array_args(node))
         leaves = tuple(node for node in reached if node in known)
         slots = (*(known[each] for each in leaves), *(slot for _, slot in written))
-        return Step(Program(outputs, leaves), slots)
+        by_element = self.slots[written[0][1]].level == "element"
+        by_row = frozenset(each for each in leaves if by_element and each not in self._elements)
+        return Step(Program(outputs, leaves, by_row=by_row), slots)

@@ -32,6 +32,7 @@ class Program:
     leaves: tuple[Node, ...] | None = None  # the steps that it is given, if not just its inputs
     checks: tuple[Node, ...] = ()  # `requires` conditions on elements
     guards: tuple[Node, ...] = ()  # `requires` conditions on params
+    by_row: frozenset[Node] = frozenset()  # the leaves that are the same along a row
     # Quicker programs with the same results, each for one input being one Python number.
     shortcuts: tuple[tuple[int, float, "Program"], ...] = ()
 

@@ -12,7 +12,7 @@
 #include "threads.h"
 #include "tuning.h"
 
-typedef enum __attribute__((packed)) { DIRECT, BUFFERED, STREAMED, DISCARDED } route;
+typedef enum __attribute__((packed)) { DIRECT, BUFFERED, DISCARDED } route;
 
 typedef struct {
     const ow_kernel *kernel;
@@ -22,7 +22,6 @@ typedef struct {
     ptrdiff_t box[OW_MAX_DIMS]; /* the extent of a whole block along each of the first axes */
     bool tiled;                 /* the loop is then called once for each row of a block */
     bool overwrites;            /* the loop itself writes over an input */
-    bool streams;
     route routes[OW_MAX_OPERANDS];
     /* Each thread's workspace holds the operands' buffers, then staging, then padded tails. */
     ptrdiff_t buffers[OW_MAX_OPERANDS], staging, tails, workspace_bytes;
@@ -102,10 +101,8 @@ static route choose_route(const job *job, int k, int span)
     if (!ow_is_plain(operand->format) || offsets & (ow_part_size(operand->format.loop) - 1) ||
         !ow_is_dense(span, job->space.shape, operand->strides, size))
         return BUFFERED;
-    if (operand->in_place)
-        return job->kernel->careful ? BUFFERED : DIRECT; /* a retry needs the inputs intact */
-    bool huge = k >= job->kernel->inputs && job->elements * size >= OW_STREAM_BYTES;
-    return huge && !job->tiled ? STREAMED : DIRECT;
+    /* A retry needs the inputs intact. */
+    return operand->in_place && job->kernel->careful ? BUFFERED : DIRECT;
 }
 
 /* The most elements in a block: a multiple of any lanes, giving each thread equally many. */
@@ -158,12 +155,11 @@ static void lay_out(job *job, int threads)
         block *= extent;
         job->blocks *= divide_up(job->space.shape[axis], extent);
     }
-    job->overwrites = job->streams = false;
+    job->overwrites = false;
     for (int k = 0; k < job->space.count; k++) {
         const ow_operand *operand = &job->space.operands[k];
         route route = job->routes[k] = choose_route(job, k, job->tiled ? 1 : job->box_ndim);
         job->overwrites |= route == DIRECT && operand->in_place;
-        job->streams |= route == STREAMED;
         job->buffers[k] = used;
         if (route != DIRECT)
             used += round_up(block * ow_size(operand->format.loop), 64);
@@ -266,8 +262,6 @@ static bool run_block(const job *job, const ptrdiff_t *corner, char *workspace, 
         ow_box box = {starts[k], job->box_ndim, extents, operand->strides};
         if (job->routes[k] == BUFFERED)
             ow_scatter(box, buffer, operand->format, workspace + job->staging);
-        else if (job->routes[k] == STREAMED)
-            ow_stream(starts[k], buffer, n * ow_size(operand->format.loop));
     }
     return true;
 }
@@ -298,8 +292,6 @@ static void run_blocks(void *context, int part, ptrdiff_t begin, ptrdiff_t end)
             corner[axis] = 0;
         }
     }
-    if (job->streams)
-        ow_end_streams();
 }
 
 static ow_outcome run_space(const ow_kernel *kernel, const ow_space *space)

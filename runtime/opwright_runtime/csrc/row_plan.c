@@ -18,6 +18,7 @@ typedef struct {
     uint64_t folded;
     ptrdiff_t shape[OW_MAX_DIMS];
     ow_program program;
+    ow_small small;
 } row_plan;
 
 static bool has_axis(const row_plan *plan, const ow_slot *slot, int axis)
@@ -77,20 +78,19 @@ static PyObject *new_output(const row_plan *plan, const ow_slot *slot, const int
     return ow_new_result(slot->via, ndim, shape, slot->level == OW_ELEMENT ? order : NULL);
 }
 
-/* Its first axis counts the groups, and the folded axes lie in the order that the grid meets them. */
-static PyObject *new_sums(const row_plan *plan, const int *order, ptrdiff_t groups)
+/* It starts at the first folded axis, and those lie in the order that the grid meets them. */
+static PyObject *new_sums(const row_plan *plan, const ow_slot *slot, const int *order)
 {
-    npy_intp shape[OW_MAX_DIMS] = {groups};
-    int sums_order[OW_MAX_DIMS];
+    npy_intp shape[OW_MAX_DIMS];
+    int own_order[OW_MAX_DIMS], ndim = 0;
+    int skipped = plan->folded ? __builtin_ctzll(plan->folded) : plan->ndim;
     for (int axis = 0; axis < plan->ndim; axis++) {
-        shape[axis + 1] = plan->folded >> axis & 1 ? plan->shape[axis] : 1;
-        sums_order[axis] = 1 + (plan->ordered ? plan->ndim - 1 - axis : order[axis]);
+        if (axis >= skipped)
+            shape[axis - skipped] = plan->folded >> axis & 1 ? plan->shape[axis] : 1;
+        if (order && order[axis] >= skipped)
+            own_order[ndim++] = order[axis] - skipped;
     }
-    sums_order[plan->ndim] = 0;
-    PyObject *sums = ow_new_result(OW_F64, plan->ndim + 1, shape, sums_order);
-    if (sums)
-        memset(PyArray_DATA((PyArrayObject *)sums), 0, PyArray_NBYTES((PyArrayObject *)sums));
-    return sums;
+    return ow_new_result(slot->via, plan->ndim - skipped, shape, order ? own_order : NULL);
 }
 
 /* The input that is broadcast along the fewest axes decides the layout. */
@@ -139,11 +139,11 @@ static int run(const row_plan *plan, PyObject *const *arguments, PyObject **resu
     if (!program->scan)
         ow_cut_for_stages(program, &grid);
 
-    double *sums[OW_MAX_SLOTS];
+    void *sums[OW_MAX_SLOTS];
     for (const ow_slot *slot = slots; slot < end; slot++) {
         if (slot->role != OW_SUMMED)
             continue;
-        if (!(results[slot->position] = new_sums(plan, order, ow_sum_groups(&grid))))
+        if (!(results[slot->position] = new_sums(plan, slot, plan->ordered ? NULL : order)))
             return -1;
         sums[slot - slots] = PyArray_DATA((PyArrayObject *)results[slot->position]);
     }
@@ -160,6 +160,33 @@ static int run(const row_plan *plan, PyObject *const *arguments, PyObject **resu
     return status;
 }
 
+static int run_small(const row_plan *plan, PyObject *const *arguments, PyObject **results)
+{
+    const ow_program *program = &plan->program;
+    _Alignas(64) char memory[OW_ROW_STACK_BYTES];
+    for (int index = 0; index < program->slot_count; index++) {
+        const ow_slot *slot = &program->slots[index];
+        ow_array array;
+        ow_scalar scalar;
+        if (slot->role != OW_INPUT)
+            continue;
+        if (take_input(plan, slot, arguments[slot->position], &array, &scalar) < 0)
+            return -1;
+        ow_load_small(&plan->small, index, slot, &array, plan->ndim, plan->shape, plan->folded, memory);
+    }
+    ow_run_small(&plan->small, program, memory);
+    for (int index = 0; index < program->slot_count; index++) {
+        const ow_slot *slot = &program->slots[index];
+        if (slot->role != OW_OUTPUT && slot->role != OW_SUMMED)
+            continue;
+        PyObject *result = (slot->role == OW_OUTPUT ? new_output : new_sums)(plan, slot, NULL);
+        if (!(results[slot->position] = result))
+            return -1;
+        ow_store_small(&plan->small, program, index, memory, PyArray_DATA((PyArrayObject *)result));
+    }
+    return 0;
+}
+
 static PyObject *call(PyObject *self, PyObject *const *arguments, size_t count, PyObject *keywords)
 {
     const row_plan *plan = (row_plan *)self;
@@ -168,7 +195,7 @@ static PyObject *call(PyObject *self, PyObject *const *arguments, size_t count, 
     PyObject *results[OW_MAX_SLOTS];
     for (int i = 0; i < plan->results; i++)
         results[i] = NULL;
-    if (run(plan, arguments, results) == 0)
+    if ((plan->small.applies ? run_small : run)(plan, arguments, results) == 0)
         return plan->results == 1 ? results[0] : ow_pack_results(results, plan->results);
     for (int i = 0; i < plan->results; i++)
         Py_XDECREF(results[i]);
@@ -218,7 +245,7 @@ static int read_slot(row_plan *plan, ow_slot *slot, PyObject *item, int *arrays)
         plan->arguments = Py_MAX(plan->arguments, slot->position + 1);
     plan->results += slot->role == OW_OUTPUT || slot->role == OW_SUMMED;
     bool known = slot->via != OW_TYPES && slot->loop != OW_TYPES && *arrays <= OW_MAX_ARRAYS;
-    return known && (slot->role != OW_SUMMED || plan->ndim < OW_MAX_DIMS) ? 0 : refuse("these slots");
+    return known ? 0 : refuse("these slots");
 }
 
 static int read_step(ow_step *step, PyObject *item)
@@ -227,8 +254,8 @@ static int read_step(ow_step *step, PyObject *item)
     Py_ssize_t count, bytes;
     if (item == Py_None)
         return 0;
-    if (!PyArg_ParseTuple(item, "O&O&iiy#y#", to_address, &step->fast, to_address, &step->careful,
-                          &step->lanes, &step->reads, &slots, &count, &scalars, &bytes))
+    if (!PyArg_ParseTuple(item, "O&O&iipy#y#", to_address, &step->fast, to_address, &step->careful,
+                          &step->lanes, &step->reads, &step->repeats, &slots, &count, &scalars, &bytes))
         return -1;
     if (count > OW_MAX_SLOTS)
         return refuse("so wide a loop");
@@ -290,6 +317,7 @@ static int read_plan(row_plan *plan, PyObject *args, PyObject *keywords)
         if (read_stage(&program->stages[index], PyTuple_GET_ITEM(stages, index)) < 0)
             return -1;
     }
+    ow_plan_small(&plan->small, program, plan->ndim, plan->shape, plan->folded);
     return 0;
 }
 

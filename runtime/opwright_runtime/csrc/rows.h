@@ -34,6 +34,7 @@ typedef struct {
 typedef struct {
     ow_loop *fast, *careful; /* `fast` is NULL where a stage has no such loop */
     int lanes, reads, count;
+    int repeats; /* whether it can take a row's values as OW_ROW_VALUES_REPEATED */
     unsigned char slots[OW_MAX_SLOTS]; /* those that it reads, then those that it writes */
     ow_scalar *scalars;
 } ow_step;
@@ -56,16 +57,34 @@ typedef struct {
     ow_stage *stages;
 } ow_program;
 
-/* A summed output holds this many sums of the folded elements' shape, in float64. */
-ptrdiff_t ow_sum_groups(const ow_grid *grid);
+/* Computes n elements, rounded down to its lanes. */
+static inline void ow_call_step(const ow_step *step, ptrdiff_t n, void *const *data)
+{
+    if (step->fast(n & -step->lanes, data, step->scalars) & OW_RETRY)
+        step->careful(n & -step->lanes, data, step->scalars);
+}
+
+/* The same for buffers with room to round n up. The spare lanes of what the step reads get the
+ * first element, since an entry's C may count on being given only values that are really there. */
+static inline void ow_call_padded(const ow_program *program, const ow_step *step, ptrdiff_t n,
+                                  void *const *data)
+{
+    ptrdiff_t spare = -n & (step->lanes - 1);
+    for (int i = 0; spare && i < step->reads; i++) {
+        ptrdiff_t size = ow_size(program->slots[step->slots[i]].loop);
+        ow_fill((char *)data[i] + n * size, data[i], spare, size);
+    }
+    ow_call_step(step, n + spare, data);
+}
 
 /* In the units of tuning.h. */
 double ow_row_work(const ow_program *program, const ow_grid *grid);
 
 void ow_cut_for_stages(const ow_program *program, ow_grid *grid);
 
-/* `sums` has the zeroed memory of each summed output, by slot. These return -1 if memory runs out. */
-int ow_run_stages(const ow_program *program, const ow_grid *grid, double *const *sums, int threads);
+/* `sums` has the array of each summed output, by slot, with the folded axes in the grid's order.
+ * These return -1 if memory runs out. */
+int ow_run_stages(const ow_program *program, const ow_grid *grid, void *const *sums, int threads);
 int ow_run_scan(const ow_program *program, ow_grid *grid, int threads);
 
 /* Whether threads should share each block of rows, there being too few blocks to share out. */
@@ -74,5 +93,22 @@ static inline bool ow_splits_rows(const ow_grid *grid, ptrdiff_t shares, int thr
     bool uneven = shares < 8 * threads && shares % threads;
     return threads > 1 && uneven && grid->folded.blocks >= 2 * threads;
 }
+
+/* Where each slot of a small call lies, in OW_ROW_STACK_BYTES of memory. */
+typedef struct {
+    bool applies, along;
+    ptrdiff_t rows, length, lanes;
+    int staging, tiles[OW_MAX_SLOTS], values[OW_MAX_SLOTS];
+} ow_small;
+
+void ow_plan_small(ow_small *small, const ow_program *program, int ndim, const ptrdiff_t *shape,
+                   uint64_t folded);
+/* Takes an array whose strides are by axis. */
+void ow_load_small(const ow_small *small, int index, const ow_slot *slot, const ow_array *array,
+                   int ndim, const ptrdiff_t *shape, uint64_t folded, char *memory);
+void ow_run_small(const ow_small *small, const ow_program *program, char *memory);
+/* Fills a result that is in C order. */
+void ow_store_small(const ow_small *small, const ow_program *program, int index, char *memory,
+                    void *result);
 
 #endif

@@ -15,7 +15,7 @@
 typedef struct {
     const ow_program *program;
     const ow_grid *grid;
-    double *const *sums;
+    double *sums[OW_MAX_SLOTS]; /* of each summed output, for one group after another */
     ptrdiff_t groups; /* of row blocks: each has its own sums */
     char *memory;     /* `bytes` for each thread, in which the offsets below count */
     ptrdiff_t bytes, staging, stacks, partials; /* `partials` is the size of one set of them */
@@ -84,10 +84,16 @@ static ow_tile view(worker *self, int index, bool dense, bool padded)
     return tile;
 }
 
-static void call(const ow_step *step, ptrdiff_t n, void *const *data)
+/* One set of lanes for each row, all holding the row's value. */
+static ow_tile repeat(worker *self, int index, int lanes)
 {
-    if (step->fast(n, data, step->scalars) & OW_RETRY)
-        step->careful(n, data, step->scalars);
+    const job *job = self->job;
+    ptrdiff_t size = ow_size(job->program->slots[index].loop), rows = self->place.rows.count;
+    char *buffer = self->memory + job->tiles[index];
+    for (ptrdiff_t row = 0; row < rows; row++)
+        ow_fill(buffer + row * lanes * size, self->values + job->values[index] + row * size, lanes, size);
+    self->held[index].source = NULL;
+    return (ow_tile){buffer, rows, lanes, lanes};
 }
 
 #define DEFINE(isa)                                                                                \
@@ -119,29 +125,38 @@ static void run_elements(worker *self, const ow_step *step)
 {
     const job *job = self->job;
     ow_tile whole = ow_dense_tile(job->grid, &self->place, NULL), tiles[OW_MAX_SLOTS];
-    bool dense = whole.width < OW_LONG_LINE;
+    bool repeats = step->repeats && job->grid->along && whole.width >= OW_REPEATED_LINE;
+    bool dense = !repeats && whole.width < OW_LONG_LINE;
     ptrdiff_t n = dense ? whole.lines * whole.width : whole.width, sizes[OW_MAX_SLOTS];
-    void *data[OW_MAX_SLOTS];
+    void *data[OW_MAX_SLOTS + 1];
+    data[step->count] = repeats ? OW_ROW_VALUES_REPEATED : OW_ROW_VALUES_SPREAD;
     for (int i = 0; i < step->count; i++) {
-        tiles[i] = view(self, step->slots[i], dense, n < step->lanes);
-        sizes[i] = ow_size(job->program->slots[step->slots[i]].loop);
+        const ow_slot *slot = &job->program->slots[step->slots[i]];
+        bool repeated = repeats && slot->level != OW_ELEMENT;
+        tiles[i] = repeated ? repeat(self, step->slots[i], step->lanes)
+                            : view(self, step->slots[i], dense, n < step->lanes);
+        tiles[i].stride *= ow_size(slot->loop);
+        sizes[i] = repeated ? 0 : ow_size(slot->loop);
     }
     for (ptrdiff_t line = 0; line < (dense ? 1 : whole.lines); line++) {
         for (int i = 0; i < step->count; i++)
-            data[i] = (char *)tiles[i].data + line * tiles[i].stride * sizes[i];
-        call(step, n < step->lanes ? step->lanes : n & -step->lanes, data);
+            data[i] = (char *)tiles[i].data + line * tiles[i].stride;
+        if (n < step->lanes)
+            ow_call_padded(job->program, step, n, data);
+        else
+            ow_call_step(step, n, data);
         /* No output is an input, so the last vector can overlap the one before it. */
         if (n > step->lanes && n & (step->lanes - 1)) {
             for (int i = 0; i < step->count; i++)
                 data[i] = (char *)data[i] + (n - step->lanes) * sizes[i];
-            call(step, step->lanes, data);
+            ow_call_step(step, step->lanes, data);
         }
     }
     for (int i = step->reads; i < step->count; i++) {
         int index = step->slots[i];
         const ow_slot *slot = &job->program->slots[index];
         if (slot->role == OW_SUMMED)
-            add_over_rows(self, index, tiles[i]);
+            add_over_rows(self, index, ow_dense_tile(job->grid, &self->place, tiles[i].data));
         else if (slot->role == OW_OUTPUT && tiles[i].data == self->memory + job->tiles[index])
             ow_move_tile(job->grid, &job->grid->arrays[slot->array], &self->place, tiles[i].data,
                          self->memory + job->staging, false);
@@ -153,7 +168,7 @@ static void run_rows(worker *self, const ow_step *step)
     void *data[OW_MAX_SLOTS];
     for (int i = 0; i < step->count; i++)
         data[i] = self->values + self->job->values[step->slots[i]];
-    call(step, (self->place.rows.count + step->lanes - 1) & -step->lanes, data);
+    ow_call_padded(self->job->program, step, self->place.rows.count, data);
 }
 
 /* A stack holds one set of partials for each bit of the count that has been pushed. */
@@ -308,7 +323,7 @@ static void run_groups(void *job, int part, ptrdiff_t begin, ptrdiff_t end)
     run_groups_on(job, part, begin, end, 1);
 }
 
-ptrdiff_t ow_sum_groups(const ow_grid *grid)
+static ptrdiff_t sum_groups(const ow_grid *grid)
 {
     ptrdiff_t groups = 1;
     while (groups < OW_SUM_GROUPS && 2 * groups <= grid->rows.blocks && 32 * groups <= grid->rows.size)
@@ -344,8 +359,7 @@ void ow_cut_for_stages(const ow_program *program, ow_grid *grid)
         ow_cut(grid, area / 2, OW_WHOLE_COLUMN, 4 * area);
 }
 
-/* Lays out a thread's memory, and returns how much of it, from the start, holds rows' values. */
-static ptrdiff_t plan_memory(job *job, int *most_folds, bool *summed)
+static void plan_memory(job *job, int *most_folds, bool *summed)
 {
     const ow_program *program = job->program;
     const ow_grid *grid = job->grid;
@@ -355,7 +369,6 @@ static ptrdiff_t plan_memory(job *job, int *most_folds, bool *summed)
     for (int index = 0; index < program->slot_count; index++)
         if (program->slots[index].level != OW_ELEMENT)
             job->values[index] = ow_reserve(&job->bytes, rows * ow_size(program->slots[index].loop));
-    ptrdiff_t values = job->bytes;
     for (int index = 0; index < program->slot_count; index++) {
         /* One more line keeps buffers from all falling in the same sets of the cache. */
         job->tiles[index] = ow_reserve(&job->bytes, area * ow_size(program->slots[index].loop) + 64);
@@ -371,17 +384,42 @@ static ptrdiff_t plan_memory(job *job, int *most_folds, bool *summed)
     job->partials = (grid->rows.most * partial + 63) & -64;
     job->depth = 65 - __builtin_clzl(grid->folded.blocks);
     job->stacks = ow_reserve(&job->bytes, *most_folds * job->depth * job->partials);
-    return values;
 }
 
-int ow_run_stages(const ow_program *program, const ow_grid *grid, double *const *sums, int threads)
+static int start_sums(job *job)
+{
+    int status = 0;
+    for (int index = 0; index < job->program->slot_count; index++)
+        if (job->program->slots[index].role == OW_SUMMED &&
+            !(job->sums[index] = calloc(job->groups * job->grid->folded.size, sizeof(double))))
+            status = -1;
+    return status;
+}
+
+/* Adds up the groups into `results`, if there are any, and frees them. */
+static void finish_sums(job *job, void *const *results)
+{
+    ptrdiff_t n = job->grid->folded.size;
+    for (int index = 0; index < job->program->slot_count; index++) {
+        const ow_slot *slot = &job->program->slots[index];
+        if (slot->role != OW_SUMMED)
+            continue;
+        for (ptrdiff_t group = 1; results && group < job->groups; group++)
+            adders[ow_isa](job->sums[index], job->sums[index] + group * n, OW_F64, n);
+        if (results)
+            ow_cast(results[index], slot->via, slot->via, job->sums[index], OW_F64, n);
+        free(job->sums[index]);
+    }
+}
+
+int ow_run_stages(const ow_program *program, const ow_grid *grid, void *const *sums, int threads)
 {
     job job;
-    job.program = program, job.grid = grid, job.sums = sums, job.bytes = 0;
+    job.program = program, job.grid = grid, job.bytes = 0;
     int most_folds = 0;
     bool summed = false;
-    ptrdiff_t values = plan_memory(&job, &most_folds, &summed);
-    job.groups = summed ? ow_sum_groups(grid) : grid->rows.blocks;
+    plan_memory(&job, &most_folds, &summed);
+    job.groups = summed ? sum_groups(grid) : grid->rows.blocks;
     bool splits = ow_splits_rows(grid, job.groups, threads);
 
     _Alignas(64) char stack[OW_ROW_STACK_BYTES];
@@ -389,18 +427,18 @@ int ow_run_stages(const ow_program *program, const ow_grid *grid, double *const 
     job.memory = bytes <= sizeof stack ? stack : aligned_alloc(64, bytes);
     if (!job.memory)
         return -1;
-    /* The lanes past the last row are computed too, and stray bits there could be slow. */
-    for (int part = 0; part < threads; part++)
-        memset(job.memory + part * job.bytes, 0, values);
 
     ow_fp_state state;
     ow_save_fp(&state);
-    if (splits || threads == 1)
+    int status = summed ? start_sums(&job) : 0;
+    if (status == 0 && (splits || threads == 1))
         run_groups_on(&job, 0, 0, job.groups, threads);
-    else
+    else if (status == 0)
         ow_parallel_for(job.groups, threads, run_groups, &job);
+    if (summed)
+        finish_sums(&job, status == 0 ? sums : NULL);
     ow_restore_fp(&state);
     if (job.memory != stack)
         free(job.memory);
-    return 0;
+    return status;
 }

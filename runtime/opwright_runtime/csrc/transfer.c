@@ -236,25 +236,3 @@ void ow_scatter(ow_box box, const void *buffer, ow_format format, void *staging)
         copy_box(box, staging, size, false);
     }
 }
-
-#ifdef __x86_64__
-#include <emmintrin.h>
-
-void ow_stream(char *target, const char *source, ptrdiff_t bytes)
-{
-    /* Only whole cache lines are streamed: part of one costs a read and a write of memory. */
-    ptrdiff_t done = -(uintptr_t)target & 63;
-    if (done > bytes)
-        done = bytes;
-    memcpy(target, source, done);
-    for (; done + 64 <= bytes; done += 64)
-        for (ptrdiff_t i = done; i < done + 64; i += 16)
-            _mm_stream_si128((void *)(target + i), _mm_loadu_si128((const void *)(source + i)));
-    memcpy(target + done, source + done, bytes - done);
-}
-
-void ow_end_streams(void) { _mm_sfence(); }
-#else
-void ow_stream(char *target, const char *source, ptrdiff_t bytes) { memcpy(target, source, bytes); }
-void ow_end_streams(void) {}
-#endif

@@ -43,8 +43,4 @@ void ow_scatter(ow_box box, const void *buffer, ow_format format, void *staging)
 /* Writes n copies of an element of 1, 2, 4, 8 or 16 bytes. */
 void ow_fill(void *target, const void *element, ptrdiff_t n, ptrdiff_t size);
 
-/* A memcpy that bypasses the cache. The same thread must call ow_end_streams after its last. */
-void ow_stream(char *target, const char *source, ptrdiff_t bytes);
-void ow_end_streams(void);
-
 #endif

@@ -4,7 +4,7 @@
 
 /* Work is counted in bytes put through one vector instruction: about 400,000 to a microsecond. */
 #define OW_WORK_PER_BYTE 4        /* moving a byte to or from the L2 cache */
-#define OW_WORK_PER_THREAD 750000 /* the least that pays for one more thread */
+#define OW_WORK_PER_THREAD 1100000 /* the least that pays for one more thread */
 #define OW_WORK_TO_WAKE 12000000  /* the least that pays for waking one */
 #define OW_WORK_WITH_GIL 200000   /* a call with less keeps the GIL */
 
@@ -27,6 +27,8 @@
 #define OW_FOLDED_TILE_BYTES 16384 /* a tile that is only folded */
 #define OW_SHORT_LINE 16           /* shorter lines are transposed, if that makes them longer */
 #define OW_LONG_LINE 256           /* a loop is called on each line this long, else on a tile */
+#define OW_REPEATED_LINE 96        /* the same, where that spares spreading rows' values over lines */
+#define OW_SMALL_ELEMENTS 256      /* a call on no more skips the grid */
 #define OW_WHOLE_ROW 16384         /* a row this long is one tile, and stays in cache for all passes */
 #define OW_WHOLE_COLUMN 128        /* the same for rows that lie across memory */
 #define OW_SUM_GROUPS 32           /* the most partial sums of a weight's gradient */
@@ -34,8 +36,6 @@
 #define OW_SCAN_LINES 32           /* the most that a scan across lines adds in turn */
 #define OW_SCAN_SEGMENT 32         /* tiles */
 #define OW_ROW_STACK_BYTES 12288   /* working memory that fits here is not allocated */
-
-#define OW_STREAM_BYTES (48 << 20) /* an output this large is stored past the cache (x86-64) */
 
 #define OW_SPARES 32                /* small freed results that are kept, one to a size */
 #define OW_POOLED_BYTES (64 << 10)  /* a result this large goes to the pool when it is freed */

@@ -25,6 +25,11 @@ enum {
  * but overlaps nothing otherwise. */
 typedef unsigned ow_loop(ptrdiff_t n, void *const *data, const ow_scalar *scalars);
 
+/* A loop of a row program that reads rows' values may take one more item in `data`. It says whether
+ * each of those is there for every element, or only for one set of lanes. */
+#define OW_ROW_VALUES_SPREAD ((void *)-1)
+#define OW_ROW_VALUES_REPEATED ((void *)0)
+
 /* Lines of contiguous elements. The lines lie `stride` elements apart. */
 typedef struct {
     void *data;

@@ -10,14 +10,14 @@ OW_INLINE int OW_PART(same)(OW_T a, OW_T b) { return (a == b) | ((a != a) & (b !
 OW_INLINE ptrdiff_t OW_PART(search)(const OW_T *x, ptrdiff_t n, OW_T value)
 {
     ptrdiff_t i = 0;
-    for (; i + 4 * OW_LANES <= n && value == value; i += 4 * OW_LANES) {
+    for (; i + 8 * OW_LANES <= n && value == value; i += 8 * OW_LANES) {
         int any = 0;
-        for (ptrdiff_t l = 0; l < 4 * OW_LANES; l++)
+        for (ptrdiff_t l = 0; l < 8 * OW_LANES; l++)
             any |= x[i + l] == value;
         if (any)
             break;
     }
-    const int count = (int)(n - i > 4 * OW_LANES && value == value ? 4 * OW_LANES : n - i);
+    const int count = (int)(n - i > 8 * OW_LANES && value == value ? 8 * OW_LANES : n - i);
     int index = count - 1;
     for (int l = 0; l < count; l++) {
         const int here = OW_PART(same)(x[i + l], value) ? l : count;

@@ -26,6 +26,10 @@ OW_INLINE OW_T OW_PART(line)(const OW_T *x, ptrdiff_t n)
     __builtin_memcpy(lane, x, sizeof lane);
     ptrdiff_t i = OW_LANES;
     for (; i + 8 * OW_LANES <= n; i += 8 * OW_LANES) {
+        /* A fold is so quick that the hardware's prefetching falls behind it. */
+#pragma GCC unroll 8
+        for (int ahead = 0; ahead < 8; ahead++)
+            __builtin_prefetch((const void *)((uintptr_t)(x + i) + 4096 + 64 * ahead));
         OW_LANEWISE
         for (ptrdiff_t l = 0; l < OW_LANES; l++)
             lane[l] = OW_TWO(lane[l], OW_EIGHT(x + i + l, OW_LANES));
