@@ -316,6 +316,8 @@ static int read_plan(row_plan *plan, PyObject *args, PyObject *keywords)
         int index = program->stage_count++;
         if (read_stage(&program->stages[index], PyTuple_GET_ITEM(stages, index)) < 0)
             return -1;
+        program->stages[index].first_fold = program->fold_count;
+        program->fold_count += program->stages[index].fold_count;
     }
     ow_plan_small(&plan->small, program, plan->ndim, plan->shape, plan->folded);
     return 0;

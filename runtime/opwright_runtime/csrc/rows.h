@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     ow_step elements, rows;
     unsigned needs; /* a bit for each earlier stage that makes a temporary that this one reads */
-    int fold_count;
+    int first_fold, fold_count; /* the first counts those of the earlier stages */
     struct ow_fold {
         const ow_reduction *reduction;
         unsigned char source, target;
@@ -50,7 +50,7 @@ typedef struct {
 } ow_stage;
 
 typedef struct {
-    int slot_count, stage_count;
+    int slot_count, stage_count, fold_count;
     int cost;            /* about how many vector instructions one element takes */
     const ow_scan *scan; /* in place of stages, from slot 0 to slot 1 */
     ow_slot slots[OW_MAX_SLOTS];

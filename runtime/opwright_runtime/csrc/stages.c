@@ -20,6 +20,7 @@ typedef struct {
     char *memory;     /* `bytes` for each thread, in which the offsets below count */
     ptrdiff_t bytes, staging, stacks, partials; /* `partials` is the size of one set of them */
     ptrdiff_t tiles[OW_MAX_SLOTS], values[OW_MAX_SLOTS];
+    bool prefetches;
     int depth; /* of each fold's stack */
 } job;
 
@@ -201,6 +202,22 @@ static void push(const worker *self, const ow_reduction *reduction, char *top, s
     join(self, reduction, top, last ? pushed : pushed & ~(pushed + 1));
 }
 
+/* Later passes over a tile leave memory idle, so each fetches a share of what follows the tile. */
+static void prefetch(const worker *self, int share, int shares)
+{
+    const ow_grid *grid = self->job->grid;
+    ow_tile tile = ow_dense_tile(grid, &self->place, NULL);
+    for (const ow_array *array = grid->arrays; array < grid->arrays + grid->count; array++) {
+        bool shared = grid->rows.size > 1 && !array->strides[grid->rows.first];
+        if (!array->direct || shared || (tile.lines > 1 && array->line_stride != tile.width))
+            continue;
+        ptrdiff_t bytes = tile.lines * tile.width * ow_size(array->format.loop);
+        uintptr_t next = (uintptr_t)ow_origin(grid, array, &self->place) + bytes;
+        for (ptrdiff_t at = bytes * share / shares; at < bytes * (share + 1) / shares; at += 64)
+            __builtin_prefetch((const void *)(next + at));
+    }
+}
+
 static void run_tiles(worker *self, const ow_stage *stage, ptrdiff_t begin, ptrdiff_t end)
 {
     const ow_grid *grid = self->job->grid;
@@ -214,6 +231,8 @@ static void run_tiles(worker *self, const ow_stage *stage, ptrdiff_t begin, ptrd
         for (int i = 0; i < stage->fold_count; i++) {
             const ow_reduction *reduction = stage->folds[i].reduction;
             char *top = next_entry(self, i, tile - begin);
+            if (self->job->prefetches)
+                prefetch(self, stage->first_fold + i, self->job->program->fold_count);
             ow_tile source = view(self, stage->folds[i].source, false, false);
             (grid->along ? reduction->along : reduction->across)(source, self->place.folded.first, top);
             push(self, reduction, top, tile - begin, tile == end - 1);
@@ -420,6 +439,8 @@ int ow_run_stages(const ow_program *program, const ow_grid *grid, void *const *s
     bool summed = false;
     plan_memory(&job, &most_folds, &summed);
     job.groups = summed ? sum_groups(grid) : grid->rows.blocks;
+    job.prefetches = grid->along && (program->stage_count > 1 || program->stages[0].elements.fast) &&
+                     grid->rows.size * grid->folded.size >= OW_PREFETCH_ELEMENTS;
     bool splits = ow_splits_rows(grid, job.groups, threads);
 
     _Alignas(64) char stack[OW_ROW_STACK_BYTES];

@@ -23,7 +23,7 @@
 #define OW_TILE_ROWS 32       /* and its height */
 
 /* Reductions, scans and row programs. These do decide the order of a sum, and so its last bits. */
-#define OW_TILE_BYTES 8192         /* one operand's share of a tile that loops work on */
+#define OW_TILE_BYTES 16384        /* one operand's share of a tile that loops work on */
 #define OW_FOLDED_TILE_BYTES 16384 /* a tile that is only folded */
 #define OW_SHORT_LINE 16           /* shorter lines are transposed, if that makes them longer */
 #define OW_LONG_LINE 256           /* a loop is called on each line this long, else on a tile */
@@ -31,6 +31,7 @@
 #define OW_SMALL_ELEMENTS 256      /* a call on no more skips the grid */
 #define OW_WHOLE_ROW 16384         /* a row this long is one tile, and stays in cache for all passes */
 #define OW_WHOLE_COLUMN 128        /* the same for rows that lie across memory */
+#define OW_PREFETCH_ELEMENTS 4000000 /* fewer are likely to be in the last cache already */
 #define OW_SUM_GROUPS 32           /* the most partial sums of a weight's gradient */
 #define OW_SCAN_TILE 2048          /* elements */
 #define OW_SCAN_LINES 32           /* the most that a scan across lines adds in turn */
