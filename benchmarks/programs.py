@@ -25,7 +25,7 @@ _TEXTBOOK = {
     "softplus(x)": "where(x > 20, x, log1p(exp(x)))",
     "log_sigmoid(x)": "-softplus(-x)",
     "silu(x)": "x * sigmoid(x)",
-    "gelu(x)": "0.5 * x * (1 + erf(x * 0.5 ** 0.5))",
+    "gelu(x)": "0.5 * x * erfc(-x * 0.5 ** 0.5)",
     "mish(x)": "x * tanh(softplus(x))",
     "layer_norm(x, axis=-1, eps=1e-5)": (
         "c = x - mean(x, axis=axis, keepdims=True)\n"

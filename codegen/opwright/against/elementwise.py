@@ -96,7 +96,9 @@ def _in_bulk(trial: Trial, compute: Compute, truth: Truth, columns: Columns) -> 
     return {what: each[:count] for what, each in results.items()}
 
 
-def _suspects(trial: Trial, compute: Compute, truth: Truth, columns: Columns, count: int) -> Columns:
+def _suspects(
+    trial: Trial, compute: Compute, truth: Truth, columns: Columns, count: int
+) -> Columns:
     columns = points.rows(columns, ~_is_special(columns))
     try:
         theirs = _in_bulk(trial, compute, truth, columns) if points.length(columns) else {}

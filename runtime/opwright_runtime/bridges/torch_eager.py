@@ -100,9 +100,7 @@ class Rule:
         found: list[Any] = [None] * len(self.wanted)
         for index, result in zip(self._asked, results, strict=True):
             like = self._blanks[index]
-            if result.size == like.size and result.shape[result.ndim - like.ndim :] == like.shape:
-                result = result.reshape(like.shape).astype(like.dtype, copy=False)
-            else:
+            if result.shape != like.shape or result.dtype != like.dtype:
                 result = fit(self.op.kernels.namespaces[0], result, like)
             found[index] = as_tensor(result)
         return found

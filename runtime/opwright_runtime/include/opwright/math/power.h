@@ -71,12 +71,26 @@ OW_INLINE real F(hypot)(real x, real y) {
     return SELECT((a == INF) | (b == INF), INF, length);
 }
 
+/* Takes exact multiples of b from a until their quotient fits the fraction, about as many bits at
+ * a time. glibc's fmod takes one bit at a time. */
+static __attribute__((noinline, unused)) real F(nearer_remainder)(real a, real b) {
+    while (a / b > TWO_TO(FRACTION)) {
+        real multiple = LIBM(scalbn)(b, LIBM(ilogb)(a) - LIBM(ilogb)(b) - (FRACTION - 1));
+        real r = FMA(-LIBM(trunc)(a / multiple), multiple, a);
+        a = r < 0 ? r + multiple : r;
+    }
+    return a;
+}
+
 /* While the quotient fits the fraction, it is at most 1 too large and the remainder is exact. */
 OW_INLINE real F(fmod)(real x, real y, ow_state *lane) {
     real a = ABS(x), b = ABS(y), quotient = LIBM(trunc)(a / b);
     int huge = (quotient > TWO_TO(FRACTION)) & (a < INF) & (b > 0);
     if (!lane->careful) lane->flags |= huge * OW_RETRY;
-    else if (huge) return LIBM(fmod)(x, y);
+    else if (huge) {
+        a = F(nearer_remainder)(a, b);
+        quotient = LIBM(trunc)(a / b);
+    }
     real r = FMA(-quotient, b, a);
     return F(flip)(SELECT(a < b, a, SELECT(r < 0, r + b, r)), BITS(x));
 }
