@@ -1827,6 +1827,30 @@ ops:
     examples:
       - {args: [[-1.0, 0.0, 2.0]], out: [-0.268941, 0.0, 1.761594]}
 
+  _normal_cdf:
+    doc: |
+      Distribution function of the standard normal distribution.
+
+      The lower tail magnifies the rounding of its argument, so the bound grows there.
+    inputs: *values
+    formula:
+      float64: 0.5 * erfc(-SQRT_HALF * x)
+      # Within that bound, one fitted exponential does for erfc at little more than half its cost.
+      float32: |
+        a = 15 if abs(x) > 15 else abs(x)
+        s = a / (4 + a)
+        fitted = polyval(s, [-0.41312486, 1.0589004, -0.57832307, -0.4901469, 0.036855847,
+                             0.90879136, 0.31098953, -3.1617236])
+        half = 0.5 * exp2(s * fitted - 0.7213475204444817 * (a * a))
+        tail = half - s * half
+        tail if x < 0 else 1 - tail
+    reference: erfc(-x / mp.sqrt(2)) / 2
+    grad:
+      x: dout * (0.3989422804014327 * exp(-0.5 * (x * x)))
+    ulp:
+      value: 4 + 6 * clip(-x, 0, 40) + 2 * clip(-x, 0, 40) ** 2
+      grad: 16 + 2 * minimum(abs(x), 40) ** 2
+
   gelu:
     doc: |
       Gaussian error linear unit, `x` times the standard normal distribution function of `x`.
@@ -1843,7 +1867,7 @@ ops:
     formula: |
       bounded = clip(x, -40, 40)
       cubic = bounded * (1.5957691216057308 + 0.07135481627260025 * (bounded * bounded))
-      weight = sigmoid(cubic) if approximate == "tanh" else 0.5 * erfc(-SQRT_HALF * x)
+      weight = sigmoid(cubic) if approximate == "tanh" else _normal_cdf(x)
       where(x < -40, -40, x) * weight
     reference: |
       cubic = mp.sqrt(8 / mp.pi) * (x + 44715 * x ** 3 / 1000000)

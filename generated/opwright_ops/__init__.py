@@ -234,7 +234,7 @@ __all__ = [
 # Each op is imported when it is first used, so a large catalogue imports as fast as a small one.
 __opwright__ = __Package(
     __name__,
-    digest="16dd33a77604b20a",
+    digest="0f2dcb668fe278c5",
     ops={
         "_as_scale": "_as_scale",
         "_carry_back": "_carry_back",
@@ -250,6 +250,7 @@ __opwright__ = __Package(
         "_multiply_add": "_multiply_add",
         "_norm": "_norm",
         "_norm_scale": "_norm_scale",
+        "_normal_cdf": "_normal_cdf",
         "_one_minus_square": "_one_minus_square",
         "_over_norm": "_over_norm",
         "_over_squared_norm": "_over_squared_norm",

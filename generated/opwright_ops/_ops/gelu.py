@@ -45,9 +45,7 @@ def _formula(_ow, _own, _dtype, x, approximate):
         bounded = _ow.clip(x, -40, 40)
         t1 = _ow.multiply(0.07135481627260025, _ow.multiply(bounded, bounded))
         cubic = _ow.multiply(bounded, _ow.add(1.5957691216057308, t1))
-    if not (approximate == "tanh"):
-        t1 = _ow.multiply(0.5, _ow.erfc(_ow.multiply(-0.7071067811865476, x)))
-    weight = _ow.sigmoid(cubic) if (approximate == "tanh") else t1
+    weight = _ow.sigmoid(cubic) if (approximate == "tanh") else _ow._normal_cdf(x)
     return _ow.multiply(_ow.where(_ow.less(x, -40), -40, x), weight)
 
 
@@ -57,9 +55,7 @@ def _gradient_x(_ow, _own, _dtype, x, approximate, out, dout):
     if (approximate == "tanh"):
         t2 = _ow.add(1.5957691216057308, _ow.multiply(0.07135481627260025, t1))
         cubic = _ow.multiply(bounded, t2)
-    if not (approximate == "tanh"):
-        t2 = _ow.multiply(0.5, _ow.erfc(_ow.multiply(-0.7071067811865476, x)))
-    weight = _ow.sigmoid(cubic) if (approximate == "tanh") else t2
+    weight = _ow.sigmoid(cubic) if (approximate == "tanh") else _ow._normal_cdf(x)
     if (approximate == "tanh"):
         t2 = _ow.add(1.5957691216057308, _ow.multiply(0.21406444881780073, t1))
         logistic = _ow.multiply(_ow._sigmoid_slope(cubic), t2)
@@ -79,8 +75,8 @@ def _when_3(_ow, _own, approximate):
 
 _float32 = _d.Loop("ow_gelu__float32", (0,), ("float32",), lanes=16, cost=43)
 _float32_backward = _d.Loop("ow_gelu__float32_backward", (0, 2), ("float32",), lanes=16, cost=60)
-_float32_2 = _d.Loop("ow_gelu__float32_2", (0,), ("float32",), lanes=16, cost=26)
-_float32_backward_2 = _d.Loop("ow_gelu__float32_backward_2", (0, 2), ("float32",), lanes=16, cost=56)
+_float32_2 = _d.Loop("ow_gelu__float32_2", (0,), ("float32",), lanes=16, cost=60)
+_float32_backward_2 = _d.Loop("ow_gelu__float32_backward_2", (0, 2), ("float32",), lanes=16, cost=90)
 _float64 = _d.Loop("ow_gelu__float64", (0,), ("float64",), lanes=8, cost=43)
 _float64_backward = _d.Loop("ow_gelu__float64_backward", (0, 2), ("float64",), lanes=8, cost=60)
 _float64_2 = _d.Loop("ow_gelu__float64_2", (0,), ("float64",), lanes=8, cost=26)
@@ -106,5 +102,5 @@ _definition = _d.Definition(
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",), when=_when),
         _d.Variant("float64", ("float64",), _float64_2, _float64_backward_2, ("x",), when=_when_3),
     ),
-    digest="55cbbf700355fb62",
+    digest="a2933e7263f0596e",
 )

@@ -247,11 +247,9 @@ int ow_run_short(const ow_call *call, PyObject **results)
         return 1;
 
     _Alignas(64) char buffers[OW_SHORT_BYTES];
-    ow_fp_state state;
-    ow_save_fp(&state);
     int status = extent.n >= kernel->lanes ? run_arrays(call, results, extent, buffers) : 1;
     if (status > 0)
         status = run_copies(call, results, extent, buffers);
-    ow_restore_fp(&state);
+    ow_clear_fp_warnings();
     return status;
 }

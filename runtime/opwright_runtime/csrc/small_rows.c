@@ -78,8 +78,6 @@ static ow_tile elements_of(const ow_small *small, const ow_program *program, int
 
 void ow_run_small(const ow_small *small, const ow_program *program, char *memory)
 {
-    ow_fp_state state;
-    ow_save_fp(&state);
     void *data[OW_MAX_SLOTS + 1];
     for (int index = 0; index < program->stage_count; index++) {
         const ow_stage *stage = &program->stages[index];
@@ -101,7 +99,7 @@ void ow_run_small(const ow_small *small, const ow_program *program, char *memory
             ow_call_padded(program, &stage->rows, small->rows, data);
         }
     }
-    ow_restore_fp(&state);
+    ow_clear_fp_warnings();
 }
 
 void ow_store_small(const ow_small *small, const ow_program *program, int index, char *memory,
