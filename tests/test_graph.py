@@ -253,7 +253,7 @@ def test_tensors_go_through():
 
 
 def test_torch_tensors_go_through_with_the_declared_gradient(ops):
-    import torch
+    torch = pytest.importorskip("torch")
 
     graph = ow.make_graph(lambda x: ow.mean(ops.spike(x[1:])), LINE).decompose()
     x = torch.tensor([5.0, 0.0, 2.0], dtype=torch.float64, requires_grad=True)
