@@ -103,8 +103,10 @@ static void start_workers(int count)
 
 static void forget_workers(void)
 {
-    for (; started > 1; started--)
-        workers[started - 1].state = workers[started - 1].asleep = 0;
+    for (; started > 1; started--) {
+        workers[started - 1].state = IDLE;
+        workers[started - 1].asleep = false;
+    }
     pool_taken = false;
 }
 
