@@ -1319,7 +1319,7 @@ ops:
         complex: |
           double a = creal(x), b = cimag(x);
           if (!(fabs(a) < 0.5 && fabs(b) < 0.5))
-              return log(1 + x);
+              return log(ow_complex(1 + a, b));
           return ow_complex(log1p(2 * a + (a * a + b * b)) / 2, atan2(b, 1 + a));
       numpy:
         floating: np.log1p(x, dtype=np.float64)

@@ -65,6 +65,8 @@ def run_doctest(text, namespace, where):
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    for module in re.findall(r"\bimport (torch|jax)\b", page.read_text("utf-8")):
+        pytest.importorskip(module)
     blocks = re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
     namespace = {"__name__": "__main__"}
     for (language, text), following in zip(blocks, [*blocks[1:], ("", "")], strict=False):

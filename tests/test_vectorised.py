@@ -112,4 +112,8 @@ def test_the_arithmetic_itself_is_on_whole_vectors(binary, symbol, instruction):
 def test_scalar_code_would_be_noticed(binary):
     register, functions = binary
     assert not is_vector_code(functions["ow_acos__complex128"], register)
-    assert not is_vector_code(functions["ow_floor_divide__int64"], register)
+    loop = "void f(long n, float *x) { for (long i = 0; i < n; i++) x[i] *= 3; }"
+    command = ["cc", "-O1", "-march=x86-64-v4", "-S", "-o-", "-xc", "-"]
+    scalar = subprocess.run(command, input=loop, capture_output=True, text=True, check=True).stdout
+    assert "vmulss" in scalar
+    assert not is_vector_code(scalar, register)

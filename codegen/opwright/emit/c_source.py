@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
+
 from opwright_runtime import dtypes
 
 from ..catalogue.model import Kernel
@@ -57,7 +59,8 @@ def c_literal(value: complex, dtype: str) -> str:
     suffix = "f" if dtype == "float32" else ""
     if math.isnan(number):
         return f'__builtin_nan{suffix}("")'
-    size = dtypes.DTYPES[dtype].type(abs(number))
+    # The fewest digits that give it back, in Python's spelling: NumPy's changes with its version.
+    size = float(np.format_float_scientific(dtypes.DTYPES[dtype].type(abs(number))))
     text = f"__builtin_inf{suffix}()" if math.isinf(number) else f"{size!s}{suffix}"
     return f"(-{text})" if math.copysign(1, number) < 0 else text
 

@@ -149,7 +149,8 @@ def _guarded(name: str, args: Sequence[Value]) -> Value:
     except (NoConvergence, NotImplementedError, TypeError):
         return None
     except (ValueError, ZeroDivisionError) as error:
-        if any(map(is_complex, args)) or "converge" in str(error):
+        # "cannot convert" is mpmath tripping over an infinity, which says nothing of the value.
+        if any(map(is_complex, args)) or any(e in str(error) for e in ("converge", "convert")):
             return None
         return _at_pole(function, args)
     return mp.convert(result) if type(result) is int else result

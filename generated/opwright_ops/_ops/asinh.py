@@ -76,5 +76,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="2f3eaf8d8f8698ec",
+    digest="4b866d8d32331755",
 )

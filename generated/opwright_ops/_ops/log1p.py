@@ -58,8 +58,8 @@ _float32 = _d.Loop("ow_log1p__float32", (0,), ("float32",), lanes=16, cost=21)
 _float32_backward = _d.Loop("ow_log1p__float32_backward", (0, 2), ("float32",), lanes=16, cost=10)
 _float64 = _d.Loop("ow_log1p__float64", (0,), ("float64",), lanes=8, cost=21)
 _float64_backward = _d.Loop("ow_log1p__float64_backward", (0, 2), ("float64",), lanes=8, cost=10)
-_complex64 = _d.Loop("ow_log1p__complex64", (0,), ("complex64",), lanes=8, cost=1222)
-_complex128 = _d.Loop("ow_log1p__complex128", (0,), ("complex128",), lanes=4, cost=1222)
+_complex64 = _d.Loop("ow_log1p__complex64", (0,), ("complex64",), lanes=8, cost=1223)
+_complex128 = _d.Loop("ow_log1p__complex128", (0,), ("complex128",), lanes=4, cost=1223)
 
 _definition = _d.Definition(
     _d.Signature(
@@ -80,5 +80,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="f228d2e825f8d9f8",
+    digest="317ad5e46f16558f",
 )
