@@ -1835,14 +1835,12 @@ ops:
     inputs: *values
     formula:
       float64: 0.5 * erfc(-SQRT_HALF * x)
-      # Within that bound, one fitted exponential does for erfc at little more than half its cost.
+      # Within that bound, a polynomial beside an exponential does for erfc, and costs less.
       float32: |
         a = 15 if abs(x) > 15 else abs(x)
-        s = a / (4 + a)
-        fitted = polyval(s, [-0.41312486, 1.0589004, -0.57832307, -0.4901469, 0.036855847,
-                             0.90879136, 0.31098953, -3.1617236])
-        half = 0.5 * exp2(s * fitted - 0.7213475204444817 * (a * a))
-        tail = half - s * half
+        scaled = polyval(a / (4 + a), [0.09619612, -0.3091217, 0.14813331, 0.86192095,
+                                       -2.105352, 2.4041727, -1.5957686, 0.5])
+        tail = scaled * exp2(-0.7213475204444817 * (x * x))
         tail if x < 0 else 1 - tail
     reference: erfc(-x / mp.sqrt(2)) / 2
     grad:

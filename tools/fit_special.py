@@ -70,21 +70,25 @@ def digamma_share(r: Real) -> Real:
     return r / mp.digamma(1 / mp.sqrt(r))
 
 
-def normal_exponent(s: Real) -> Real:
-    """The p for which the normal tail beyond a is (1 - s) 2 ** (s p - 1) exp(-a ** 2 / 2)."""
+def normal_tail(s: Real) -> Real:
+    """The normal tail beyond a = 4 s / (1 - s), times exp(a ** 2 / 2)."""
     a = 4 * s / (1 - s)
-    return mp.log(mp.erfc(a / mp.sqrt(2)) * mp.exp(a * a / 2) / (1 - s), 2) / s
+    return mp.erfc(a / mp.sqrt(2)) * mp.exp(a * a / 2) / 2
+
+
+def normal_slope(s: Real) -> Real:
+    return (normal_tail(s) - 0.5) / s
 
 
 def normal_share(s: Real) -> Real:
     """The error that this makes in the tail, relative to how gelu's bound grows."""
     a = 4 * s / (1 - s)
-    return s * mp.ln2 / (1 + 1.5 * a + 0.5 * a * a)
+    return s / normal_tail(s) / (1 + 1.5 * a + 0.5 * a * a)
 
 
 # The tail of erfinv runs from w = 5 to the dtype's largest number below 1.
 POLYNOMIALS = [
-    Polynomial("normal tail", "float32", normal_exponent, 0, 0.79, 8, normal_share),
+    Polynomial("normal tail", "float32", normal_slope, 0, 0.79, 7, normal_share),
     Polynomial("erfinv centre", "float64", erfinv_centre, -2.5, 2.5, 22),
     Polynomial("erfinv centre", "float32", erfinv_centre, -2.5, 2.5, 10),
     Polynomial("erfinv tail", "float64", lambda v: erfinv_over_x((v + 4) ** 2), -1.765, 2.004, 32),

@@ -234,7 +234,7 @@ __all__ = [
 # Each op is imported when it is first used, so a large catalogue imports as fast as a small one.
 __opwright__ = __Package(
     __name__,
-    digest="97472f3e96936953",
+    digest="449da248a2134c1d",
     ops={
         "_as_scale": "_as_scale",
         "_carry_back": "_carry_back",

@@ -35,14 +35,13 @@ def _wrapper(_call):
 def _formula(_ow, _own, _dtype, x):
     t1 = _ow.abs(x)
     a = _ow.where(_ow.greater(t1, 15), 15, t1)
-    s = _ow.divide(a, _ow.add(4, a))
-    t1 = _ow._multiply_add(_ow._multiply_add(-0.41312486, s, 1.0589004), s, -0.57832307)
-    t1 = _ow._multiply_add(_ow._multiply_add(t1, s, -0.4901469), s, 0.036855847)
-    t1 = _ow._multiply_add(_ow._multiply_add(t1, s, 0.90879136), s, 0.31098953)
-    fitted = _ow._multiply_add(t1, s, -3.1617236)
-    t1 = _ow.subtract(_ow.multiply(s, fitted), _ow.multiply(0.7213475204444817, _ow.multiply(a, a)))
-    half = _ow.multiply(0.5, _ow.exp2(t1))
-    tail = _ow.subtract(half, _ow.multiply(s, half))
+    t1 = _ow.divide(a, _ow.add(4, a))
+    t2 = _ow._multiply_add(_ow._multiply_add(0.09619612, t1, -0.3091217), t1, 0.14813331)
+    t2 = _ow._multiply_add(_ow._multiply_add(t2, t1, 0.86192095), t1, -2.105352)
+    t2 = _ow._multiply_add(_ow._multiply_add(t2, t1, 2.4041727), t1, -1.5957686)
+    scaled = _ow._multiply_add(t2, t1, 0.5)
+    t1 = _ow.exp2(_ow.multiply(-0.7213475204444817, _ow.multiply(x, x)))
+    tail = _ow.multiply(scaled, t1)
     return _ow.where(_ow.less(x, 0), tail, _ow.subtract(1, tail))
 
 
@@ -55,7 +54,7 @@ def _gradient_x(_ow, _own, _dtype, x, out, dout):
     return _ow.multiply(dout, t1)
 
 
-_float32 = _d.Loop("ow__normal_cdf__float32", (0,), ("float32",), lanes=16, cost=57)
+_float32 = _d.Loop("ow__normal_cdf__float32", (0,), ("float32",), lanes=16, cost=53)
 _float32_backward = _d.Loop("ow__normal_cdf__float32_backward", (0, 2), ("float32",), lanes=16, cost=27)
 _float64 = _d.Loop("ow__normal_cdf__float64", (0,), ("float64",), lanes=8, cost=23)
 _float64_backward = _d.Loop("ow__normal_cdf__float64_backward", (0, 2), ("float64",), lanes=8, cost=27)
@@ -76,5 +75,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="5c2a9a0fe05f85fd",
+    digest="ccbfddb926707052",
 )

@@ -75,8 +75,8 @@ def _when_3(_ow, _own, approximate):
 
 _float32 = _d.Loop("ow_gelu__float32", (0,), ("float32",), lanes=16, cost=43)
 _float32_backward = _d.Loop("ow_gelu__float32_backward", (0, 2), ("float32",), lanes=16, cost=60)
-_float32_2 = _d.Loop("ow_gelu__float32_2", (0,), ("float32",), lanes=16, cost=60)
-_float32_backward_2 = _d.Loop("ow_gelu__float32_backward_2", (0, 2), ("float32",), lanes=16, cost=90)
+_float32_2 = _d.Loop("ow_gelu__float32_2", (0,), ("float32",), lanes=16, cost=56)
+_float32_backward_2 = _d.Loop("ow_gelu__float32_backward_2", (0, 2), ("float32",), lanes=16, cost=86)
 _float64 = _d.Loop("ow_gelu__float64", (0,), ("float64",), lanes=8, cost=43)
 _float64_backward = _d.Loop("ow_gelu__float64_backward", (0, 2), ("float64",), lanes=8, cost=60)
 _float64_2 = _d.Loop("ow_gelu__float64_2", (0,), ("float64",), lanes=8, cost=26)
@@ -102,5 +102,5 @@ _definition = _d.Definition(
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",), when=_when),
         _d.Variant("float64", ("float64",), _float64_2, _float64_backward_2, ("x",), when=_when_3),
     ),
-    digest="a2933e7263f0596e",
+    digest="748a1e952a8c1fbb",
 )
