@@ -363,13 +363,11 @@ double ow_row_work(const ow_program *program, const ow_grid *grid)
 
 void ow_cut_for_stages(const ow_program *program, ow_grid *grid)
 {
-    int passes = 0, loops = 0;
-    for (const ow_stage *stage = program->stages; stage < program->stages + program->stage_count; stage++) {
+    int passes = 0;
+    for (const ow_stage *stage = program->stages; stage < program->stages + program->stage_count; stage++)
         passes += stage->elements.fast || stage->fold_count;
-        loops += stage->elements.fast != NULL;
-    }
     ptrdiff_t size = ow_size(program->slots[0].loop), length = grid->folded.size;
-    ptrdiff_t area = (loops ? OW_TILE_BYTES : OW_FOLDED_TILE_BYTES) >> __builtin_ctzl(size < 4 ? 4 : size);
+    ptrdiff_t area = OW_TILE_BYTES >> __builtin_ctzl(size < 4 ? 4 : size);
     if (grid->along)
         ow_cut(grid, passes > 1 && length <= OW_WHOLE_ROW ? OW_WHOLE_ROW : area, area, area);
     else if (passes > 1 && length <= OW_WHOLE_COLUMN)

@@ -23,8 +23,7 @@
 #define OW_TILE_ROWS 32       /* and its height */
 
 /* Reductions, scans and row programs. These do decide the order of a sum, and so its last bits. */
-#define OW_TILE_BYTES 16384        /* one operand's share of a tile that loops work on */
-#define OW_FOLDED_TILE_BYTES 16384 /* a tile that is only folded */
+#define OW_TILE_BYTES 16384        /* one operand's share of a tile */
 #define OW_SHORT_LINE 16           /* shorter lines are transposed, if that makes them longer */
 #define OW_LONG_LINE 256           /* a loop is called on each line this long, else on a tile */
 #define OW_REPEATED_LINE 96        /* the same, where that spares spreading rows' values over lines */
