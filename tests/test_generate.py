@@ -117,7 +117,7 @@ def test_a_fault_leaves_the_last_output_whole(project, capsys):
 @pytest.mark.parametrize(
     ("kernel", "said"),
     [
-        ("c: x +* 2", "error"),
+        ("c: x +* 2", "broken.c:"),
         ("c: no_such_function(x)", "no_such_function"),
         ("c: x, headers: [no_such.h]", "no_such.h"),
         ("c: x, libraries: [no_such]", "no_such"),
@@ -133,9 +133,64 @@ def test_a_compiler_error_names_the_entry_and_changes_nothing(project, capsys, k
     error = capsys.readouterr().err
     assert "ops.yaml:7:" in error
     assert "the C of 'broken' does not compile" in error
-    assert said in error
+    assert said in error.partition("the compiler says:\n")[2]
     assert "'double'" not in error
+    assert "scratch" not in error
     assert project.files() == before
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "said"),
+    [
+        ("CFLAGS", "-fno-such-flag", "check CC, CFLAGS and LDFLAGS"),
+        ("LDFLAGS", "-lno_such", "check CC, CFLAGS and LDFLAGS"),
+        *((each, "it's", f"cannot read {each}") for each in ("CC", "CFLAGS", "LDFLAGS")),
+    ],
+)
+def test_a_wrong_flag_is_not_blamed_on_an_op(project, monkeypatch, capsys, variable, value, said):
+    project.write(DOUBLE.replace("formula: 2 * x", "kernel: {c: x, numpy: x}\n    grad: none"))
+    monkeypatch.setenv(variable, value)
+    assert project.generate() == 1
+    assert said in capsys.readouterr().err
+
+
+def test_the_compiler_and_its_flags_may_be_relative_paths(project, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my-cc").write_text('#!/bin/sh\nexec cc "$@"\n')
+    (tmp_path / "my-cc").chmod(0o755)
+    (tmp_path / "vendor").mkdir()
+    (tmp_path / "factor.h").write_text("#error this one is on no include path\n")
+    monkeypatch.setenv("CC", "./my-cc")
+    monkeypatch.setenv("CFLAGS", "-Ivendor")
+    kernel = "kernel: {c: FACTOR * x, numpy: 2 * x, headers: [factor.h]}\n    grad: none"
+    project.write(DOUBLE.replace("formula: 2 * x", kernel))
+    for factor in (2, 3):
+        (tmp_path / "vendor/factor.h").write_text(f"#define FACTOR {factor}\n")
+        assert opwright.load(project.catalogue).double(1.0) == factor
+
+
+def test_a_binary_does_not_depend_on_where_it_was_compiled(project, tmp_path, monkeypatch):
+    project.write(DOUBLE)
+    built = []
+    for name in ("one", "another"):
+        monkeypatch.setenv("OPWRIGHT_CACHE_DIR", str(tmp_path / name))
+        assert project.generate() == 0
+        built.append(project.files())
+    assert built[0] == built[1]
+
+
+def test_a_module_that_a_kernel_lacks_is_named(project):
+    kernel = "kernel: {numpy: x, imports: no_such}\n    reference: x\n    grad: none"
+    project.write(DOUBLE.replace("formula: 2 * x", kernel))
+    command = [sys.executable, "-m", "opwright", "accuracy", project.catalogue]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "opwright: error: No module named 'no_such'\n")
+
+
+def test_a_branch_that_is_never_taken_may_ask_a_number_for_its_dtype(project):
+    formula = "astype(x, (1).dtype) if p and False else 2 * x\n    params: {p: true}"
+    project.write(DOUBLE.replace("2 * x", formula))
+    assert opwright.load(project.catalogue).reference.double(4.0) == 8
 
 
 def test_no_build_needs_no_compiler_and_drops_a_stale_binary(project, monkeypatch, capsys):

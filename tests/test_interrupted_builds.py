@@ -1,8 +1,11 @@
 """Builds that are killed, short of disk or run at once, and caches that are damaged or old."""
 
+import errno
 import itertools
 import os
+import pwd
 import resource
+import shlex
 import shutil
 import signal
 import subprocess
@@ -79,7 +82,7 @@ def factors(root, package):
             module = import_module(package)
             return {float(module.double(1.0)), float(module.reference.double(1.0))}
         except ImportError as error:
-            assert "opwright generate" in str(error) or package in str(error)
+            assert "opwright generate" in str(error) or error.name == package
         except AttributeError:
             assert module.__file__ is None  # an empty folder
         return set()
@@ -201,8 +204,30 @@ def test_workers_end_with_a_killed_generator(project, own_cache):
     assert subprocess.run(command, capture_output=True, timeout=60).returncode == -signal.SIGKILL
 
 
-@pytest.mark.parametrize("warm", [False, True])
-def test_a_full_disk_is_named_and_never_blamed_on_an_op(project, own_cache, tmp_path, warm):
+def test_ctrl_c_ends_the_workers_with_no_traceback(project):
+    project.write("".join(DOUBLE.replace("double", f"op{i}") for i in range(30)))
+    code = (
+        "import os, signal, sys; from opwright import cli, pipeline\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "pipeline.compiler.cores = lambda: 2\n"
+        "def interrupt(outcomes, *_):\n"
+        "    list(outcomes)\n"
+        "    os.killpg(0, signal.SIGINT)\n"
+        "pipeline.progress = interrupt\n"
+        "sys.exit(cli.main(['check', sys.argv[1]]))"
+    )
+    command = [sys.executable, "-c", code, project.catalogue]
+    done = subprocess.run(command, capture_output=True, start_new_session=True)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
+@pytest.mark.parametrize(("cc", "warm"), [("gcc", False), ("clang", False), ("cc", True)])
+def test_a_full_disk_is_named_and_never_blamed_on_an_op(
+    project, own_cache, tmp_path, monkeypatch, cc, warm
+):
+    if not shutil.which(cc):
+        pytest.skip(f"{cc} is not installed")
+    monkeypatch.setenv("CC", cc)
     project.write(DOUBLE)
     if warm:
         project.generate("-o", str(tmp_path / "elsewhere"))
@@ -225,6 +250,43 @@ def test_a_full_disk_is_named_and_never_blamed_on_an_op(project, own_cache, tmp_
         assert factors(project.output, "mine") == set()
     assert forked(lambda: limited(1 << 30)) == ""
     assert factors(project.output, "mine") == {2}
+
+
+def test_a_disk_that_fills_at_any_step_of_a_load_is_named(project, own_cache):
+    project.write(DOUBLE)
+    assert loaded(project) == 2
+
+    def failure(step):
+        steps = itertools.count()
+
+        def hook(event, arguments):
+            writes = event == "open" and arguments[2] & os.O_CREAT
+            if writes and str(own_cache) in str(arguments[0]) and next(steps) >= step:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+        sys.addaudithook(hook)
+        try:
+            opwright.load(project.catalogue)
+        except opwright.BuildError as error:
+            return str(error)
+        return ""
+
+    for step in itertools.count():
+        shutil.rmtree(own_cache / "packages")
+        if not (said := forked(lambda step=step: failure(step))):
+            break
+        assert "No space left on device): delete it or make room" in said, step
+    assert step > 10
+
+
+@pytest.mark.parametrize("ending", ["kill -9 $$", "echo Killed signal terminated program cc1"])
+def test_a_killed_compiler_is_not_blamed_on_an_op(project, tmp_path, monkeypatch, capsys, ending):
+    script = tmp_path / "cc.sh"
+    script.write_text(f'case "$*" in *double.c*) {ending}; exit 1;; esac\nexec cc "$@"\n')
+    monkeypatch.setenv("CC", f"sh {shlex.quote(str(script))}")
+    project.write(DOUBLE)
+    assert project.generate() == 1
+    assert "the C compiler was killed: is memory short?" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -326,6 +388,17 @@ def test_the_cache_is_private(project, own_cache, capsys):
         assert said in error
         assert "set OPWRIGHT_CACHE_DIR" in error
         folder.chmod(0o700)
+
+
+def test_the_cache_needs_a_home_folder_only_if_its_path_does(tmp_path, own_cache, monkeypatch):
+    monkeypatch.delenv("HOME", raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)  # as in a container run under any id
+    assert cache.folder("ops") == own_cache / "ops"
+    monkeypatch.setenv("OPWRIGHT_CACHE_DIR", "~/mine")
+    with pytest.raises(opwright.BuildError, match=r"no home folder.*set OPWRIGHT_CACHE_DIR"):
+        cache.folder("ops")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert cache.folder("ops") == tmp_path / "mine/ops"
 
 
 def test_load_without_a_compiler_says_how_to_run_on_numpy(project, monkeypatch):

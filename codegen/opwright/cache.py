@@ -50,8 +50,12 @@ def generator_digest() -> str:
 
 def folder(name: str) -> Path:
     """One of the cache's folders. Only its owner can reach it, since its code is run."""
-    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    root = Path(os.environ.get("OPWRIGHT_CACHE_DIR") or base / "opwright").absolute()
+    usual = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "opwright")
+    named = os.environ.get("OPWRIGHT_CACHE_DIR") or usual
+    try:
+        root = Path(named).expanduser().absolute()
+    except RuntimeError:
+        raise BuildError(f"there is no home folder for the cache {named}: {_REMEDY}") from None
     path = root / name
     try:
         root.mkdir(0o700, parents=True, exist_ok=True)

@@ -81,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except CatalogueError as error:
         print(error, file=sys.stderr)
         return 1
-    except (BuildError, OSError, UsageError) as error:
+    except (BuildError, ImportError, OSError, UsageError) as error:
         print(f"opwright: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:

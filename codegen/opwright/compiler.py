@@ -54,6 +54,8 @@ _NO_ROOM = (
     *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
     signal.strsignal(signal.SIGXFSZ) or "SIGXFSZ",
 )
+# How gcc and clang say that a program of theirs was ended from outside.
+_KILLED = ("Killed signal terminated program", "unable to execute command: Killed")
 
 
 @dataclass(frozen=True)
@@ -68,28 +70,35 @@ class Compiler:
 
     def seen(self, includes: str, isa: str, headers: Path | None) -> str:
         """A digest of all that some `#include` lines bring in, wherever the compiler finds it."""
-        command = [*self.command_for(isa, headers), "-E", "-P", "-dD", "-x", "c", "-"]
-        with cache.scratch() as empty:  # as in a compilation, no header is found beside the source
-            done = subprocess.run(command, input=includes.encode(), capture_output=True, cwd=empty)
-        return cache.digest(done.stdout, str(done.returncode))
+        command = [*self.command_for(isa, headers), "-E", "-P", "-dD"]
+        with cache.scratch() as folder:  # as in a compilation, no header is found beside the source
+            (source := folder / "includes.c").write_bytes(includes.encode())
+            done = subprocess.run([*command, source], capture_output=True)
+        return cache.digest(done.stdout.replace(os.fsencode(folder), b""), str(done.returncode))
 
 
 def find_compiler(without: str = "generate with --no-build") -> Compiler:
     """The one that CC names, or `cc`. CFLAGS follow our own flags."""
-    named = os.environ.get("CC") or "cc"
+    program = _words("CC") or ["cc"]
     try:
-        program = shlex.split(named)
         probe = [*program, "-dM", "-E", "-x", "c", os.devnull]
         macros = subprocess.run(probe, capture_output=True, check=True).stdout
-    except (OSError, ValueError, subprocess.CalledProcessError):
+    except (OSError, subprocess.CalledProcessError):
         raise BuildError(
-            f"cannot run the C compiler '{named}': install gcc or clang, name one in CC, "
-            f"or {without} to run on the NumPy kernels"
+            f"cannot run the C compiler '{shlex.join(program)}': install gcc or clang, "
+            f"name one in CC, or {without} to run on the NumPy kernels"
         ) from None
     family = _CLANG_FLAGS if b"__clang__" in macros else _GCC_FLAGS
-    command = (*program, *FLAGS, *family, *shlex.split(os.environ.get("CFLAGS", "")))
+    command = (*program, *FLAGS, *family, *_words("CFLAGS"))
     identity = cache.digest(*command, macros, cache.files_digest(INCLUDE, "*.h"))
     return Compiler(command, identity, _X86_ISAS if b"__x86_64__" in macros else {"baseline": ()})
+
+
+def _words(variable: str) -> list[str]:
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise BuildError(f"cannot read {variable} ({error}): quote it as for a shell") from None
 
 
 def prelude(source: str) -> str:
@@ -168,7 +177,7 @@ def _compile(
         if name in logs:
             return
         try:
-            command = [*compiler.command_for(isa, headers), "-c", name]
+            command = [*compiler.command_for(isa, headers), "-c"]
             objects[isa][name] = _run(command, {name: sources[name].encode()})
             cache.write(places[isa][name], objects[isa][name])
         except subprocess.CalledProcessError as error:
@@ -188,7 +197,7 @@ def _compile(
 
 
 def _link_flags(compiler: Compiler, libraries: Sequence[str]) -> list[str]:
-    flags = [*shlex.split(os.environ.get("LDFLAGS", "")), *(f"-l{each}" for each in libraries)]
+    flags = [*_words("LDFLAGS"), *(f"-l{each}" for each in libraries)]
     if sys.platform == "linux" and not any("-fsanitize" in each for each in compiler.command):
         flags.append("-Wl,--no-undefined")
     return [*flags, "-lm"]
@@ -197,30 +206,32 @@ def _link_flags(compiler: Compiler, libraries: Sequence[str]) -> list[str]:
 def _link(compiler: Compiler, objects: Mapping[str, bytes], flags: Sequence[str]) -> bytes:
     files = {f"{name}.o": data for name, data in objects.items()}
     try:
-        return _run([*compiler.command, "-shared", *files, *flags], files)
+        return _run([*compiler.command, "-shared"], files, flags)
     except subprocess.CalledProcessError as error:
         named = set(re.findall(r"([\w-]+\.c)\.o\b", error.stdout))
         blamed = [name for name in objects if name in named]
         raise CompileError(dict.fromkeys(blamed or [""], error.stdout)) from None
 
 
-def _run(command: Sequence[str], files: Mapping[str, bytes]) -> bytes:
-    """What the compiler makes of some files."""
+def _run(command: Sequence[str], files: Mapping[str, bytes], last: Sequence[str] = ()) -> bytes:
+    """What the compiler makes of some files. It runs here, since CC or a flag may be relative."""
     with cache.scratch() as folder:
         for name, data in files.items():
             (folder / name).write_bytes(data)
         done = subprocess.run(
-            [*command, "-o", "made"],
-            cwd=folder,
+            [*command, *(folder / name for name in files), *last, "-o", folder / "made"],
             env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
         )
         if done.returncode == 0:
             return (folder / "made").read_bytes()
+    log = done.stdout.replace(os.fsencode(folder) + b"/", b"").decode(errors="replace")
+    # Where gcc reports the signal that ended its child, clang is ended by it itself.
+    ending = signal.strsignal(-done.returncode) if done.returncode < 0 else None
     for reason in _NO_ROOM:
-        if reason in done.stdout:
+        if reason in log or reason == ending:
             raise cache.unwritable(reason)
-    raise subprocess.CalledProcessError(done.returncode, command, done.stdout)
+    if done.returncode == -signal.SIGKILL or any(each in log for each in _KILLED):
+        raise BuildError("the C compiler was killed: is memory short?")
+    raise subprocess.CalledProcessError(done.returncode, command, log or ending or "no message")

@@ -36,6 +36,7 @@ class Diagnostic:
     hint: str = ""
     earlier: Span | None = None  # the first of two places that clash
     level: str = "error"  # or "warning", or "note"
+    log: tuple[str, ...] = ()  # lines of another program's output
 
     @property
     def headline(self) -> str:
@@ -43,6 +44,7 @@ class Diagnostic:
 
     def __str__(self) -> str:
         parts = [self.headline, _excerpt(self.span, self.hint)]
+        parts += [f"    {_visible(_clipped(line, _PROSE_WIDTH))}" for line in self.log]
         if self.earlier is not None:
             parts += [_visible(f"{self.earlier}: note: first written here"), _excerpt(self.earlier)]
         return "\n".join(parts)

@@ -97,4 +97,7 @@ def _install(files: dict[str, bytes], folder: Path) -> None:
         if target.suffix == ".py":
             # Python never rewrites bytecode of this kind, so its digest can be checked too.
             mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
-            py_compile.compile(str(target), doraise=True, invalidation_mode=mode)
+            try:
+                py_compile.compile(str(target), doraise=True, invalidation_mode=mode)
+            except OSError as error:
+                raise cache.unwritable(error.strerror) from None

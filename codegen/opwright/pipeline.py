@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +11,8 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from pathlib import Path
+
+from opwright_runtime import layout
 
 from . import cache, compiler
 from .catalogue.loader import read_catalogue
@@ -62,29 +65,28 @@ class Generated:
 
     def _blame(self, error: CompileError) -> Exception:
         """An error in a kernel's C shows in each op that inlines it: name the kernel alone."""
-        logs = {
-            op: error.logs.get(Path(c_path(op)).name) or error.logs.get("")
-            for op in self.registry.ops.values()
-        }
-        own = {op: log for op, log in logs.items() if log and isinstance(op.entry.body, Kernel)}
-        if "" in error.logs:  # the linker names a library that it cannot find
-            own = {
-                op: log
-                for op, log in own.items()
-                if any(f"-l{name}" in log for name in self.outputs[op.name].libraries)
-            }
+        ops = self.registry.ops.values()
+        if link := error.logs.get(""):  # the linker names a library that it cannot find
+            libraries = {op: self.outputs[op.name].libraries for op in ops}
+            logs = {op: link for op in ops if any(f"-l{name}" in link for name in libraries[op])}
+        elif Path(layout.IDENTITY).name in error.logs:  # it has no op's C in it
+            logs = {}
+        else:
+            logs = {op: log for op in ops if (log := error.logs.get(Path(c_path(op)).name))}
+        said = next(iter(error.logs.values()))[:4000].rstrip()
+        if not logs:
+            remedy = "check CC, CFLAGS and LDFLAGS"
+            return BuildError(f"the C compiler fails whatever the op: {remedy}. It says:\n{said}")
+        own = {op: log for op, log in logs.items() if isinstance(op.entry.body, Kernel)}
         if not own:
-            names = ", ".join(
-                f"'{op.name}'" for op, log in logs.items() if log and "" not in error.logs
-            )
-            return BuildError(
-                f"the C compiler failed on {names or 'the package'}:\n{error.args[0][:4000]}"
-            )
+            names = ", ".join(f"'{op.name}'" for op in logs)
+            return BuildError(f"the C compiler failed on {names}:\n{said}")
         return CatalogueError(
             Diagnostic(
                 op.entry.at("kernel.c"),
                 f"the C of '{op.name}' does not compile",
-                "the compiler says:\n" + "\n".join(log.splitlines()[:12]),
+                "the compiler says:",
+                log=tuple(log.splitlines()[:12]),
             )
             for op, log in own.items()
         )
@@ -169,6 +171,7 @@ def _process(ops: Sequence[Op], emit: bool, fork: bool) -> Iterator[_Outcome]:
 
 def _end_with_parent() -> None:
     """A worker whose parent is killed would otherwise wait for more work for ever."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, with no traceback
 
     def wait() -> None:
         if parent := multiprocessing.parent_process():

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..formula.nodes import NONE, Node, constant, make, walk
 from ..formula.syntax import COMPARISONS, OPERATORS, VALUES
 from .python_source import call_arguments
-from .rendering import literal
+from .rendering import literal, tuple_of
 
 _LONGEST_INLINE = 64
 
@@ -134,7 +134,7 @@ def _step(node: Node, texts: Mapping[Node, _Text], taken: Collection[str]) -> _T
         case "call", op:
             return _Text(f"{op.name}({', '.join(call_arguments(node, [a.code for a in args]))})")
         case "static", "tuple":
-            return _Text(f"({', '.join(a.code for a in args)}{',' * (len(args) == 1)})")
+            return _Text(tuple_of(each.code for each in args))
         case "static", "slice":
             parts = ("" if each is NONE else texts[each].within(_OR) for each in node.args)
             return _Text(":".join(parts).removesuffix(":"))

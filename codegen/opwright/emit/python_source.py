@@ -15,7 +15,7 @@ from ..catalogue.model import Text
 from ..formula.nodes import NONE, Node, constant, walk
 from ..formula.registry import Op
 from .needs import ALWAYS, Need, Needs, tested
-from .rendering import literal
+from .rendering import literal, tuple_of
 
 _LONGEST_INLINE = 60
 
@@ -144,9 +144,9 @@ def _text(node: Node, args: list[str], scope: Collection[str]) -> str:
         case "item", index:
             return f"{args[0]}[{index}]"
         case "static", "tuple":
-            return f"({', '.join(args)}{',' * (len(args) == 1)})"
-        case "static", "ndim" | "dtype" as name if node.args[0].kind == "constant":
-            return _FORMS[name].format(f"({args[0]})")
+            return tuple_of(args)
+        case "static", "ndim" if node.args[0].kind == "constant":
+            return f"({args[0]}).ndim"
         case "static", name if name in _FORMS:
             return _FORMS[name].format(*args)
         case "static", name:
