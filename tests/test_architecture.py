@@ -1,9 +1,12 @@
-"""Imports go one way: a module may import only those in the layers before its own."""
+"""Imports go one way, from a layer to those before it, and ops are not special-cased."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
+
+from opwright.formula.syntax import NAMED
 
 ROOT = Path(__file__).parents[1]
 
@@ -75,6 +78,14 @@ def test_the_runtime_needs_nothing_of_the_generator():
     imported = {name[0] for _, name in edges("runtime/opwright_runtime")}
     assert "numpy" in imported
     assert not imported & {"opwright", "yaml", "jinja2", "mpmath", "hypothesis"}
+
+
+def test_the_generator_names_only_the_ops_that_its_syntax_lists():
+    """The accuracy report is apart, since its advice is about particular ops."""
+    naming = re.compile(r'(?:\.calls\(|standard\(|\.ops\[|\.ops\.get\(|head\.name == )"(\w+)"')
+    paths = (ROOT / "codegen/opwright").rglob("*.py")
+    texts = (path.read_text() for path in paths if path.parent.name != "accuracy")
+    assert {"where", "assign"} < {name for text in texts for name in naming.findall(text)} <= NAMED
 
 
 def test_only_the_test_harness_imports_the_standard_package():

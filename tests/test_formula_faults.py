@@ -5,6 +5,10 @@ import textwrap
 import pytest
 
 from opwright import CatalogueError
+from opwright.catalogue.loader import read_catalogue
+from opwright.checks import check_types
+from opwright.formula.registry import Registry
+from opwright.formula.typer import Typer
 from opwright.pipeline import check
 
 HEAD = "format: 1\npackage: mine\nops:\n"
@@ -191,3 +195,29 @@ def doubling(count):
 def test_limits(report, ops, message):
     (found,) = report(ops).diagnostics
     assert message in found.message
+
+
+@pytest.mark.parametrize(
+    ("first", "link"),
+    [
+        ("sin(x)", "f{}(x) + 1"),
+        ("sin(x)", "x * f{}(cos(x))"),
+        ("sum(x, axis=-1, keepdims=True)", "f{}(x) + x"),
+    ],
+)
+def test_the_work_on_an_op_is_linear_in_the_ops_nested_in_it(tmp_path, monkeypatch, first, link):
+    ops = entry(first, "f0") + "".join(entry(link.format(n), f"f{n + 1}") for n in range(24))
+    text = HEAD + textwrap.indent(ops, "  ")
+    registry = Registry(read_catalogue(tmp_path / "ops.yaml", text.encode())[0])
+    typed, call = [], Typer.call
+    monkeypatch.setattr(Typer, "call", lambda *given: typed.append(None) or call(*given))
+
+    def work(depth):
+        typed.clear()
+        fusion = check_types(registry.ops[f"f{depth}"])
+        programs = [*fusion.variants, *(each.programs for each in fusion.row_variants)]
+        assert programs and all(each.backward for each in programs)
+        return len(typed)
+
+    small, middle, large = map(work, (8, 16, 24))
+    assert large - middle == middle - small > 0

@@ -9,10 +9,11 @@ from ..diagnostics import quoted
 from .source import Node, Source
 
 MAX_NAME_BYTES = 200  # names become parts of file names
+FUNCTIONS = ("polyval", "size")  # called in formulas, but not ops
 
 _RESERVED_OPS = {
     **dict.fromkeys(("reference", "show_config", "_ops"), "every generated package has that name"),
-    **dict.fromkeys(("polyval", "size"), "it is part of the formula language"),
+    **dict.fromkeys(FUNCTIONS, "it is part of the formula language"),
 }
 _NEEDED = ("opwright", "opwright_runtime", "hypothesis", "jinja2", "mpmath", "pytest", "yaml")
 _FOLDERS = ("tests", "docs", "site")

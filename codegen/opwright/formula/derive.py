@@ -75,9 +75,8 @@ def pull(
     for index in wanted:
         name = op.signature.inputs[index].name
         declared = op.entry.grads.get(name)
-        if readable and (rule := _textbook(typer, call, index, outputs[0], filled[0])):
-            found[index] = rule
-        elif parsed := op.gradient(name, dtype):
+        plain = op.plain_gradients.get(name) if readable else None
+        if parsed := plain or op.gradient(name, dtype):
             (value,) = typer.apply(parsed, [parsed.root], names, dtype)
             value = typer.result(parsed, value, call.args[index].dtype or "")
             gated = op.elementwise and not readable
@@ -92,18 +91,6 @@ def pull(
         totals = sweep(typer, rows, values, incoming, set(marks), set(marked), readable, tally)
         found |= {index: totals[mark] for mark, index in marks.items() if mark in totals}
     return found
-
-
-def _textbook(typer: Typer, call: Node, index: int, out: Node, dout: Node) -> Node | None:
-    """The plain rules for a divisor and a base, whose declared gradients are mostly guards."""
-    step = typer.standard
-    if call.calls("divide") and index == 1:
-        return step("negative", step("divide", step("multiply", dout, out), call.args[1]))
-    if call.calls("pow") and index == 0:
-        base, exponent = call.args
-        lower = step("pow", base, step("subtract", exponent, constant(1)))
-        return step("multiply", dout, step("multiply", exponent, lower))
-    return None
 
 
 def _gated(typer: Typer, gradient: Node, incoming: Sequence[Node]) -> Node:
@@ -156,12 +143,20 @@ def sweep(
             if node.dtype is None or node.dtype in dtypes.FLOATING:
                 active.add(node)
 
+    # Gradients use the values without their marks. With them, each op in a nest would have its own
+    # copy of all that lies below it, and inlining would go through every copy.
+    bare = {node: node.args[0] if node.kind == "mark" else node for node in sources}
+    for node in order:
+        if node not in boundary and any(each in bare for each in node.args):
+            args = [bare.get(each, each) for each in node.args]
+            bare[node] = make(node.kind, node.head, args, node.dtype, node.typing)
+
     totals: dict[Node, Node] = {}
 
     def add(node: Node, gradient: Node) -> None:
         if node in active:
             gradient = typer.cast(gradient, node.dtype or "")
-            gradient = rows.fit(gradient, node) if rows else gradient
+            gradient = rows.fit(gradient, bare[node]) if rows else gradient
             totals[node] = (
                 typer.standard("add", totals[node], gradient) if node in totals else gradient
             )
@@ -175,11 +170,11 @@ def sweep(
         if node.kind == "cast" and node in totals:
             add(node.args[0], totals[node])
         elif node.kind == "call":
-            outputs = outputs_of(node)
-            incoming = [totals.get(each) for each in outputs]
+            incoming = [totals.get(each) for each in outputs_of(node)]
             if any(incoming):
                 wanted = [index for index, each in enumerate(node.args) if each in active]
-                found = pull(typer, rows, node, outputs, incoming, wanted, readable, tally)
+                call, outputs = bare[node], outputs_of(bare[node])
+                found = pull(typer, rows, call, outputs, incoming, wanted, readable, tally)
                 for index, gradient in found.items():
                     add(node.args[index], gradient)
     return totals

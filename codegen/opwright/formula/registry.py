@@ -10,6 +10,7 @@ from opwright_runtime import dtypes
 
 from ..catalogue.loader import read_catalogue
 from ..catalogue.model import Cases, Catalogue, Entry, Fold, Formula, Kernel, Text
+from ..catalogue.names import FUNCTIONS
 from ..diagnostics import CatalogueError, did_you_mean, fault
 from .arguments import CallError
 from .folds import kept_names
@@ -17,6 +18,7 @@ from .nodes import Node, constant, make, walk
 from .parser import Parsed, item, parse
 from .shape import ShapeRule, read_shape
 from .source import Source
+from .syntax import PLAIN_GRADIENTS
 
 STANDARD_CATALOGUE = Path(__file__).parents[1] / "ops.yaml"
 
@@ -39,7 +41,7 @@ class Registry:
 
     def callable_names(self) -> list[str]:
         standard = [name for name in self.standard.ops if not name.startswith("_")]
-        return [*self.ops, *self.aliases, *standard, *self.standard.aliases, "polyval", "size"]
+        return [*self.ops, *self.aliases, *standard, *self.standard.aliases, *FUNCTIONS]
 
 
 @cache
@@ -100,6 +102,17 @@ class Op:
         names = {**(body.locals if body else {}), **self.arguments, **self.gradient_arguments}
         names |= kept_names(self)
         return self._parse(text, f"the gradient of '{name}' of '{self.name}'", names, after=body)
+
+    @cached_property
+    def plain_gradients(self) -> Mapping[str, Parsed]:
+        """By input, the gradients that people are shown in place of the declared ones."""
+        rules = PLAIN_GRADIENTS.get(self.name, {}) if self.is_standard else {}
+        names = {**self.arguments, **self.gradient_arguments}
+        texts = {name: Text(rule, lambda *_: self.entry.at()) for name, rule in rules.items()}
+        return {
+            name: parse(Source(text, f"the gradient of '{self.name}'"), self.registry, names, False)
+            for name, text in texts.items()
+        }
 
     def results(self, parsed: Parsed) -> tuple[Node, ...]:
         """The value of a formula or reference, split into the op's outputs."""

@@ -36,9 +36,17 @@ OPERATORS: Mapping[type[ast.AST], str] = {
     ast.And: "logical_and",
     ast.Or: "logical_or",
 }
-# The standard ops that the generator knows the meaning of.
+# The generator knows no standard op by name but these: those whose meaning it knows,
 BUILT_IN = frozenset({*OPERATORS.values(), "where"})
-ROW_OPS = frozenset({"sum", "expand_dims", "squeeze"})  # and those that it sees rows through
+# those that it sees rows through,
+ROW_OPS = frozenset({"sum", "expand_dims", "squeeze"})
+# and those behind a subscript, a step of `polyval`, and the copy that an in-place op is given.
+NAMED = BUILT_IN | ROW_OPS | {"getitem", "_multiply_add", "assign"}
+# How a printed gradient goes through `/` and `**`, whose declared gradients are mostly guards.
+PLAIN_GRADIENTS: Mapping[str, Mapping[str, str]] = {
+    "divide": {"x2": "-(dout * out / x2)"},
+    "pow": {"x1": "dout * (x2 * x1 ** (x2 - 1))"},
+}
 COMPARISONS = frozenset(name for kind, name in OPERATORS.items() if issubclass(kind, ast.cmpop))
 
 VALUES: Mapping[str, Node] = {
