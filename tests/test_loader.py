@@ -46,7 +46,6 @@ def test_top_level_keys():
     assert (catalogue.filename, catalogue.package) == ("ops.yaml", "physics")
     assert (catalogue.version, catalogue.doc) == ("1.10", "1e3")
     assert catalogue.constants == {"a": 1e-6, "b": 255}
-    assert catalogue.spans["constants.b"].column == 22
 
 
 @pytest.mark.parametrize(

@@ -29,10 +29,19 @@ def _faults(attempts: Iterable[Callable[[], object]]) -> Iterator[Diagnostic]:
             yield from error.diagnostics
 
 
+@lru_cache(maxsize=MAX_DEPTH + 1)
+def _formulas(op: Op) -> set[Parsed]:
+    return {parsed for formula in op.all_formulas() if (parsed := formula())}
+
+
 def mentions(op: Op) -> set[Op]:
     """The ops that any formula of an entry calls."""
-    roots = {parsed.root for formula in op.all_formulas() if (parsed := formula())}
-    return {node.head for node in walk(roots) if node.kind == "call"} | set(op.callees)
+    nodes = walk(parsed.root for parsed in _formulas(op))
+    return {node.head for node in nodes if node.kind == "call"} | set(op.callees)
+
+
+def _own_mentions(op: Op) -> set[Op]:
+    return {each for each in mentions(op) if each.registry is op.registry}
 
 
 def check_structure(registry: Registry) -> tuple[list[Diagnostic], dict[Op, set[Op]]]:
@@ -45,14 +54,10 @@ def check_structure(registry: Registry) -> tuple[list[Diagnostic], dict[Op, set[
     for op in registry.ops.values():
         found = list(_faults([*op.all_formulas(), *_structure_checks(op)]))
         faults += found
-        if not found and not _calls_faulty(op):
-            sound[op] = {each for each in mentions(op) if each.registry is registry}
+        if not found and not any(parsed.incomplete for parsed in _formulas(op)):
+            sound[op] = _own_mentions(op)
 
     return faults + check_call_graph(sound), sound
-
-
-def _calls_faulty(op: Op) -> bool:
-    return any(parsed.incomplete for formula in op.all_formulas() if (parsed := formula()))
 
 
 def _structure_checks(op: Op) -> Iterator[Callable[[], object]]:
@@ -60,12 +65,8 @@ def _structure_checks(op: Op) -> Iterator[Callable[[], object]]:
     for dtype in op.signature.dtypes:
         for formula in (op.formula, op.reference):
             yield partial(_check_results, op, formula, dtype)
-    cases = [each.cases for each in entry.grads.values() if each.kind == "python"]
-    if isinstance(entry.body, Kernel):
-        cases += [entry.body.numpy, entry.body.torch, entry.body.jax]
-    for each in cases:
-        for text in each.values():
-            yield partial(_check_code, op, text)
+    for text in entry.python_texts:
+        yield partial(_check_code, op, text)
     if isinstance(entry.body, Fold):
         yield partial(combination, op)
     for dtype in op.gradient_dtypes:
@@ -115,12 +116,8 @@ def check_types(op: Op) -> Fusion:
 
 def own_faults(op: Op, faults: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Leaves out the faults that an op has only met in the ops which it inlines."""
-
-    def reach(user: Op) -> list[Op]:
-        return [each for each in mentions(user) if each.registry is op.registry]
-
     theirs: set[Span] = set()
-    for other in walk([op], reach):
+    for other in walk([op], _own_mentions):
         # Ops that share their text through an anchor each have its faults.
         if other is not op and not _texts(other) & _texts(op):
             with suppress(TooLarge):
@@ -129,10 +126,10 @@ def own_faults(op: Op, faults: Iterable[Diagnostic]) -> list[Diagnostic]:
 
 
 def _texts(op: Op) -> set[Span]:
-    return {parsed.source.text.span for formula in op.all_formulas() if (parsed := formula())}
+    return {parsed.source.text.span for parsed in _formulas(op)}
 
 
-@lru_cache(maxsize=MAX_DEPTH)
+@lru_cache(maxsize=MAX_DEPTH + 1)
 def _type_faults(op: Op) -> list[Diagnostic]:
     calls = [typed_call(op, each) for each in islice(typings(op.signature), MAX_TYPINGS)]
     attempts = [partial(_on_each_path, op, partial(_type_body, call)) for call in calls]

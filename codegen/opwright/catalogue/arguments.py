@@ -16,7 +16,7 @@ from .values import DATA
 
 _DTYPE = Param("dtype", "dtype"), "The dtype to compute in. By default, promotion decides."
 # The params that a fold gains, each with its doc.
-_GAINED = {
+GAINED = {
     "reduce": (
         (Param("axis", "axes"), "The axis or axes to reduce. By default, all of them."),
         _DTYPE,
@@ -39,7 +39,7 @@ def read_signature(
     _check_names(source, inputs, params, outputs, "kernel" in fields)
     docs: dict[str, str] = {}
     declared = [_param(source, each, item, docs) for each, item in params.items()]
-    for gained, doc in next((each for fold, each in _GAINED.items() if fold in fields), ()):
+    for gained, doc in next((each for fold, each in GAINED.items() if fold in fields), ()):
         if gained.name not in params:
             declared.append(gained)
             docs[gained.name] = doc

@@ -17,17 +17,17 @@ from .names import normal
 from .source import Node, Source
 
 
-class Places(Mapping[str, Span]):
-    """Where each field under a node was written. It is worked out only when a fault needs it."""
+class _Places(Mapping[str, Span]):
+    """Where each field of an entry was written. It is worked out only when a fault needs it."""
 
-    def __init__(self, source: Source, key: Node, node: Node, depth: int) -> None:
-        self.source, self.key, self.node, self.depth = source, key, node, depth
+    def __init__(self, source: Source, key: Node, node: Node) -> None:
+        self.source, self.key, self.node = source, key, node
 
     @cached_property
     def _nodes(self) -> dict[str, Node]:
         nodes = {"": self.key}
         level = [("", self.node)]
-        for _ in range(self.depth):
+        for _ in range(4):  # deeper lie only the numbers of examples
             found = [
                 (prefix + name, key, value)
                 for prefix, node in level
@@ -99,7 +99,7 @@ def read_entry(source: Source, name: str, key: Node, node: Node, standard: bool)
         aliases=tuple(normal(each.value) for each in alias_nodes(node)),
         group=fields.get("group"),
         operator=fields.get("operator"),
-        spans=Places(source, key, node, depth=4),
+        spans=_Places(source, key, node),
     )
 
 

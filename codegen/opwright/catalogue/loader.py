@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..diagnostics import CatalogueError, Diagnostic, quoted
-from .entries import Places, alias_nodes, read_entry
+from .entries import alias_nodes, read_entry
 from .forms import BAD, Item
 from .keys import CATALOGUE, FORMAT
 from .model import STANDARD_PACKAGE, Catalogue, Entry
@@ -55,7 +55,6 @@ def read_catalogue(path: Path, data: bytes | None = None) -> tuple[Catalogue, li
         constants={name: 1 if value is BAD else value for name, (_, value) in constants.items()},
         entries=entries,
         faulty=frozenset(faulty - entries.keys()),
-        spans=Places(source, Node("", root.start, root.start), root, depth=2),
     )
     return catalogue, list(CatalogueError(source.faults).diagnostics)
 

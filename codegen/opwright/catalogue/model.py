@@ -105,6 +105,14 @@ class Entry:
     def private(self) -> bool:
         return self.name.startswith("_")
 
+    @property
+    def python_texts(self) -> list[Text]:
+        """The source code in its gradients and its kernel, other than C."""
+        cases = [each.cases for each in self.grads.values() if each.kind == "python"]
+        if isinstance(self.body, Kernel):
+            cases += [self.body.numpy, self.body.torch, self.body.jax]
+        return [text for each in cases for text in each.values()]
+
     def at(self, path: str = "") -> Span:
         """Where a field was written or, if it was left out, where the field around it was."""
         while path not in self.spans:
@@ -122,7 +130,6 @@ class Catalogue:
     entries: Mapping[str, Entry]
     # Ops whose entries have faults. They are left out, and calling one is no further fault.
     faulty: frozenset[str]
-    spans: Mapping[str, Span] = field(repr=False)
 
     @property
     def is_standard(self) -> bool:

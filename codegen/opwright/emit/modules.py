@@ -58,7 +58,7 @@ class _Module:
             "op.py.j2",
             op=op,
             imports=sorted(kernel.imports) if kernel else [],
-            uses_numpy=any("np" in free_names(each)[0] for each in self.python_texts()),
+            uses_numpy=any("np" in free_names(each)[0] for each in entry.python_texts),
             shape=shape,
             uses_scalars="_scalars." in code,
             functions=[(name, *key) for key, name in self.functions.items()],
@@ -76,13 +76,6 @@ class _Module:
             row_variants=row_variants,
             digest=self.kernels.digest if self.kernels else "",
         )
-
-    def python_texts(self) -> list[Any]:
-        entry = self.op.entry
-        cases = [each.cases for each in entry.grads.values() if each.kind == "python"]
-        if isinstance(entry.body, Kernel):
-            cases += [entry.body.numpy, entry.body.torch, entry.body.jax]
-        return [text for each in cases for text in each.values()]
 
     def function(self, label: str, parameters: Iterable[str], lines: Iterable[str]) -> str:
         """Defines a function, unless an equal one has been, and gives its name."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..catalogue.arguments import GAINED
 from ..catalogue.model import Fold
 from ..diagnostics import fault
 from . import syntax
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from .registry import Op
 
 OPERANDS = ("_left", "_right")
-_GAINED = ("axis", "dtype", "keepdims", "include_initial")
+_GAINED = {param.name for params in GAINED.values() for param, _ in params}
 
 
 def combination(op: Op) -> Node:
@@ -26,7 +27,7 @@ def combination(op: Op) -> Node:
     if len(inputs) < 2 or len(folded.signature.outputs) != 1 or not folded.keeps_scalars:
         message = f"'{op.name}' cannot fold '{folded.name}'"
         raise fault(body.op.span, message, "name an elementwise op of two inputs and one output")
-    own = {each.name for each in op.signature.params} - set(_GAINED)
+    own = {each.name for each in op.signature.params} - _GAINED
     shared = {p.name: op.arguments[p.name] for p in folded.signature.params if p.name in own}
     try:
         operands = [make("input", name) for name in OPERANDS]
