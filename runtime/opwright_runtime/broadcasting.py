@@ -28,6 +28,15 @@ def common_shape(signature: Signature, inputs: Sequence[Any]) -> Shape:
     raise ValueError(f"{signature.name}: {problem}: {described(signature, inputs)}")
 
 
+def with_out(shapes: list[Shape], out: Any) -> list[Shape]:
+    """The shapes of an elementwise op's results: as in NumPy, a larger `out` stretches them."""
+    first = out[0] if isinstance(out, tuple) and out else out
+    try:
+        return [broadcast_shapes(shapes[0], tuple(first.shape))] * len(shapes)
+    except (ValueError, AttributeError):  # `targets` says what is wrong with it
+        return shapes
+
+
 def described(signature: Signature, inputs: Sequence[Any]) -> str:
     """The inputs' shapes, for a message."""
     named = list(dict.fromkeys(_named_shapes(signature, inputs)))

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .broadcasting import Shape
 from .definition import Fold
 from .dtypes import pick
 from .operands import Array
+from .shapes import Shape
 
 Combine = Callable[[Array, Array], Array]
 

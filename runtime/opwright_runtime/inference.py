@@ -11,12 +11,10 @@ from .broadcasting import common_shape, described
 from .definition import Definition
 from .dtypes import DEFAULTS
 from .folds import fold_shape
-from .shapes import Number, Shape
+from .shapes.lengths import MOST_AXES, Number, Shape
 
 # What a bad call raises. AxisError is first, since it is both of the next two.
 REFUSALS = (AxisError, IndexError, ValueError, TypeError, OverflowError, ZeroDivisionError)
-
-_MOST_AXES = 64  # NumPy's limit
 
 
 class Spec(NamedTuple):
@@ -47,8 +45,8 @@ def result_shapes(
     try:
         found = definition.shape(*map(_shape_of, inputs), *params)
         shapes = found if isinstance(found, list) else [found] * len(signature.outputs)
-        if any(len(each) > _MOST_AXES for each in shapes):  # np.take would crash
-            raise ValueError(f"its result would have more than {_MOST_AXES} axes")
+        if any(len(each) > MOST_AXES for each in shapes):  # np.take would crash
+            raise ValueError(f"its result would have more than {MOST_AXES} axes")
     except REFUSALS as error:
         raise refusal(error, definition, inputs) from None
     return shapes

@@ -8,13 +8,11 @@ import numpy as np
 
 from . import dtypes
 from .dtypes import DEFAULTS, DTYPES, GROUPS, NAMES
-from .params import Param
+from .params import DEVICE, Param
 from .shapes import lengths
 
 __array_api_version__ = "2025.12"
 
-_MAX_DIMENSIONS = 64  # NumPy's
-_DEVICE = Param("device", "device")
 _KINDS: Mapping[str, tuple[str, ...]] = {
     "bool": GROUPS["bool"],
     "signed integer": GROUPS["signed"],
@@ -121,7 +119,7 @@ class Info:
         return {
             "boolean indexing": True,
             "data-dependent shapes": True,
-            "max dimensions": _MAX_DIMENSIONS,
+            "max dimensions": lengths.MOST_AXES,
         }
 
     def default_device(self) -> Literal["cpu"]:
@@ -131,13 +129,13 @@ class Info:
         return ("cpu",)
 
     def default_dtypes(self, *, device: Any = None) -> dict[str, np.dtype[Any]]:
-        _DEVICE.convert(device, "default_dtypes")
+        DEVICE.convert(device, "default_dtypes")
         kinds = {"real floating": float, "complex floating": complex, "integral": int}
         return {kind: DTYPES[DEFAULTS[each]] for kind, each in (kinds | {"indexing": int}).items()}
 
     def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, np.dtype[Any]]:
         """The standard's dtypes by name, or those of a kind. float16 is not one of them."""
-        _DEVICE.convert(device, "dtypes")
+        DEVICE.convert(device, "dtypes")
         return {
             name: dtype
             for name, dtype in DTYPES.items()

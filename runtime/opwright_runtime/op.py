@@ -15,7 +15,7 @@ import numpy as np
 
 from . import _core, direct
 from .bodies import check_results, finished, promoted
-from .broadcasting import broadcast_shapes
+from .broadcasting import with_out
 from .definition import Definition
 from .dispatch import Symbolic, default_kind, find_kind, holds_length
 from .dtypes import DEFAULTS, DTYPES, NAMES, pick
@@ -164,10 +164,8 @@ class Op:
         typing, inputs = typed(signature, inputs, params)
         given = out if isinstance(out, tuple) else (out,)
         shapes = result_shapes(self.definition, inputs, params)
-        if shapes and self.definition.elementwise:
-            with suppress(ValueError, AttributeError, IndexError):
-                # `out` joins in, as in NumPy.
-                shapes = [broadcast_shapes(shapes[0], given[0].shape)] * len(shapes)
+        if shapes and out is not None and self.definition.elementwise:
+            shapes = with_out(shapes, out)
         outs = None if out is None else targets(signature, out, typing, shapes)
 
         if plan := self.loops and self.loops.forward(typing, params):

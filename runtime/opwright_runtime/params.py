@@ -202,3 +202,6 @@ class Param:
             raise refusal(
                 f"{op}: '{self.name}' must be {self.kind.expected}, not {given}"
             ) from None
+
+
+DEVICE = Param("device", "device")  # for the functions that are not ops

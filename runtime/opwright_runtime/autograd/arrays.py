@@ -26,6 +26,11 @@ def regroup(flat: Iterable[Any], like: Iterable[Any]) -> list[Any]:
     return [tuple(islice(rest, len(each))) if type(each) is tuple else next(rest) for each in like]
 
 
+def substituted(values: Iterable[Any], places: Iterable[int], new: Iterable[Any]) -> list[Any]:
+    """The values, with new ones at some places."""
+    return list((dict(enumerate(values)) | dict(zip(places, new, strict=True))).values())
+
+
 def typing_of(signature: Signature, inputs: Sequence[Any], params: Sequence[Any]) -> Typing:
     types = [[_type_of(e) for e in flatten([value]) if e is not None] for value in inputs]
     return signature.resolve(types, signature.chosen_dtype(params))

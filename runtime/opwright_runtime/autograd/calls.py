@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from ..bodies import check_results
-from ..broadcasting import broadcast_shapes
+from ..broadcasting import with_out
 from ..dtypes import pick
 from ..operands import operand, operands, targets
 from .arrays import cast, dtype_of, flatten, promoted, regroup, typing_of
@@ -198,8 +198,8 @@ def _into(
     ow = op.kernels.namespaces[0]
     results = _results(op, _sheltered(op, inputs, wanted, tensors), params, wanted)
     shapes = [each.shape for each in results]
-    if op.definition.elementwise and hasattr(given[0], "shape"):
-        shapes = [_joined(each, given[0].shape) for each in shapes]
+    if op.definition.elementwise:
+        shapes = with_out(shapes, out)
     checked = targets(op.signature, arrays, typing_of(op.signature, inputs, params), shapes)
     for target, array, result in zip(given, checked, results, strict=True):
         with np.errstate(all="ignore"):
@@ -210,10 +210,3 @@ def _into(
                 result = ow.broadcast_to(result, array.shape)
             rewrite_history(target, cast(ow, result, dtype_of(array)))
     return op.result(given)
-
-
-def _joined(shape: tuple[int, ...], out: tuple[int, ...]) -> tuple[int, ...]:
-    try:
-        return broadcast_shapes(shape, out)
-    except ValueError:
-        return shape

@@ -9,8 +9,8 @@ import opwright_ops as ow
 
 from .. import _core
 from ..dtypes import DTYPES, NAMES
-from ..params import Param
-from .tensor import Tensor, check_device
+from ..params import DEVICE, Param
+from .tensor import Tensor
 from .views import refresh
 
 _DTYPE = Param("dtype", "dtype")
@@ -31,8 +31,7 @@ def asarray(
     `requires_grad`, the result is a leaf, whose `grad` is filled by `backward`. A Tensor that
     already requires a gradient keeps its history. A Var stays a Var.
     """
-    if device is not None:
-        check_device("asarray", device)
+    DEVICE.convert(device, "asarray")
     chosen = _DTYPE.convert(dtype, "asarray")
     if not isinstance(obj, Tensor):
         if _is_symbolic(obj) and not requires_grad:
@@ -79,6 +78,4 @@ def _ndarray(obj: Any, dtype: np.dtype[Any] | None, copy: bool | None) -> Any:
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """A Tensor of an array that has `__dlpack__`, in the same memory unless `copy` is true."""
-    if device is not None:
-        check_device("from_dlpack", device)
-    return asarray(np.from_dlpack(x, device=device, copy=copy))
+    return asarray(np.from_dlpack(x, device=DEVICE.convert(device, "from_dlpack"), copy=copy))

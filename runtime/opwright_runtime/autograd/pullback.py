@@ -72,6 +72,24 @@ def pullback(
     return gradients
 
 
+def pullback_members(
+    op: Op,
+    inputs: Sequence[Any],
+    params: Sequence[Any],
+    outputs: Sequence[Any],
+    douts: Sequence[Any],
+    wanted: Sequence[bool],
+) -> list[Any]:
+    """`pullback`, with a flag and a gradient for each member of a variadic input."""
+    asked = [any(flatten([each])) for each in regroup(wanted, inputs)]
+    return flatten(
+        (None,) * len(value) if gradient is None and type(value) is tuple else gradient
+        for gradient, value in zip(
+            pullback(op, inputs, params, outputs, douts, asked), inputs, strict=True
+        )
+    )
+
+
 class Call(NamedTuple):
     op: Op
     typing: Typing

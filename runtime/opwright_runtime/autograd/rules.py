@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from ..dtypes import COMPLEX, FLOATING
 from .arrays import dtype_of, flatten, regroup, typing_of
-from .pullback import Call, backward_loop, evaluate, gradient_of, pullback, shortcut, undo
+from .pullback import Call, backward_loop, evaluate, gradient_of, pullback_members, shortcut, undo
 
 if TYPE_CHECKING:
     from ..op import Op
@@ -83,13 +83,8 @@ class Rule(_core.Rule):
     def backward(
         self, values: Sequence[Any], douts: Sequence[Any], wanted: Sequence[bool], graph: bool
     ) -> list[Any]:
-        inputs = regroup(values, self.layout)
-        asked = [any(flatten([each])) for each in regroup(wanted, self.layout)]
-        gradients = pullback(self.op, inputs, self.params, values[len(wanted) :], douts, asked)
-        flat = flatten(
-            (None,) * len(value) if gradient is None and type(value) is tuple else gradient
-            for gradient, value in zip(gradients, inputs, strict=True)
-        )
+        inputs, outputs = regroup(values, self.layout), values[len(wanted) :]
+        flat = pullback_members(self.op, inputs, self.params, outputs, douts, wanted)
         # Even on ndarrays, a gradient that calls an op such as `zeros` comes out as a Tensor.
         return flat if graph else [data_of(each) for each in flat]
 

@@ -16,6 +16,7 @@ from opwright_ops._operators import Operators
 from .. import _core
 from ..dispatch import Kind
 from ..operands import Array, operand
+from ..params import DEVICE
 from .calls import apply, recorder
 from .rules import data_of
 from .views import refresh, tracks
@@ -70,7 +71,7 @@ class Tensor(_core.TensorBase, Operators):
         return transposed
 
     def to_device(self, device: Any, /, *, stream: None = None) -> Tensor:
-        check_device("to_device", device)
+        DEVICE.convert(device, "to_device")
         if stream is not None:
             raise ValueError("to_device: the CPU has no streams")
         return self
@@ -253,11 +254,6 @@ class Tensor(_core.TensorBase, Operators):
 
 
 _core.set_tensor_class(Tensor)
-
-
-def check_device(function: str, device: Any) -> None:
-    if not (isinstance(device, str) and device == "cpu"):
-        raise ValueError(f"{function}: 'device' must be 'cpu', not {device!r:.60}")
 
 
 def incoming(function: str, gradient: Any, like: Tensor) -> Any:

@@ -13,7 +13,7 @@ import opwright_ops as ow
 from .. import _core
 from ..dispatch import find_kind
 from ..dtypes import COMPLEX, DTYPES, FLOATING
-from .arrays import dtype_of
+from .arrays import dtype_of, substituted
 from .tensor import Tensor, incoming
 from .tracing import Trace, admit
 
@@ -199,8 +199,7 @@ class _Linearised:
         if foreign := _foreign_vjp(name, args, positions):
 
             def results(*chosen: Any) -> tuple[Any, ...]:
-                given = dict(enumerate(args)) | dict(zip(positions, chosen, strict=True))
-                result = f(*given.values(), **kwargs)
+                result = f(*substituted(args, positions, chosen), **kwargs)
                 self.result_type = type(result) if isinstance(result, tuple) else None
                 return tuple(result) if self.result_type else (result,)
 

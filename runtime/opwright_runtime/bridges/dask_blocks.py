@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import dask.array as da
 import numpy as np
 
+from ..autograd.arrays import substituted
 from ..folds import folded_axes
 from ..graph import Var, make_graph
 from ..graph.nodes import Node
@@ -90,8 +91,7 @@ def by_rows(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> list[Any] |
         shapes[index] = tuple(name if name in split and n != 1 else n for name, n in pairs)
 
     def call(*symbols: Var) -> Any:
-        given = dict(enumerate(inputs)) | dict(zip(arrays, symbols, strict=True))
-        return op.outputs(op.call(list(given.values()), params))
+        return op.outputs(op.call(substituted(inputs, arrays, symbols), params))
 
     try:
         symbols = [Var(shapes[index], each.dtype) for index, each in arrays.items()]
@@ -160,5 +160,4 @@ def _run(
     params: Sequence[Any],
     *blocks: Any,
 ) -> Any:
-    inputs = dict(enumerate(scalars)) | dict(zip(places, blocks, strict=True))
-    return remote.op.call(list(inputs.values()), params)
+    return remote.op.call(substituted(scalars, places, blocks), params)

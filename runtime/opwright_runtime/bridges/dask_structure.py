@@ -12,10 +12,10 @@ import opwright_ops as ow
 
 from ..autograd.arrays import cast, promoted
 from ..inference import Spec
-from ..package import STANDARD
 from ..shapes.lengths import agrees, listed, positions
 from ..signature import Typing
 from .dask_blocks import along
+from .library import is_standard
 
 if TYPE_CHECKING:
     from ..op import Op
@@ -133,9 +133,7 @@ _ALONG = frozenset({"argsort", "sort", "take_along_axis"})
 
 
 def covers(op: Op) -> bool:
-    return op.kernels.package.module.__name__ == STANDARD and (
-        op.name in _NATIVE or op.name in _ALONG
-    )
+    return is_standard(op) and (op.name in _NATIVE or op.name in _ALONG)
 
 
 def run(

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..autograd.arrays import dtype_of, flatten, regroup
-from ..autograd.pullback import pullback
+from ..autograd.arrays import dtype_of
+from ..autograd.pullback import pullback_members
 from .library import Call, is_inexact
 
 
@@ -17,13 +17,8 @@ def pull(
     douts: Sequence[Any],
     wanted: Sequence[bool],
 ) -> list[Any]:
-    """`pullback`, with `wanted` and the gradients member by member, and all as its arrays."""
-    asked = [any(flatten([each])) for each in regroup(wanted, inputs)]
-    found = pullback(call.op, inputs, call.params, outputs, douts, asked)
-    flat = flatten(
-        (None,) * len(value) if gradient is None and type(value) is tuple else gradient
-        for gradient, value in zip(found, inputs, strict=True)
-    )
+    """`pullback_members`, with every gradient as one of the library's arrays."""
+    flat = pullback_members(call.op, inputs, call.params, outputs, douts, wanted)
     return [
         call.library.array(each, dtype_of(each)) if flag and each is not None else None
         for each, flag in zip(flat, wanted, strict=True)

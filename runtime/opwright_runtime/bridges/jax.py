@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
-from ..autograd.arrays import dtype_of, flatten
+from ..autograd.arrays import dtype_of, flatten, substituted
 from ..dispatch import Kind
 from ..operands import Array
 from .derivatives import pull, push
@@ -92,8 +92,7 @@ def _declared(call: Call, inputs: Sequence[Any]) -> list[Any]:
     constants = [None if _JAX.owns(each) else each for each in leaves]
 
     def restored(arrays: Sequence[Any]) -> tuple[Call, list[Any]]:
-        known = dict(enumerate(constants)) | dict(zip(places, arrays, strict=True))
-        inputs, params = jax.tree.unflatten(structure, list(known.values()))
+        inputs, params = jax.tree.unflatten(structure, substituted(constants, places, arrays))
         return replace(call, params=params), inputs
 
     call = replace(call, params=())
@@ -138,7 +137,7 @@ def _declared(call: Call, inputs: Sequence[Any]) -> list[Any]:
 
 
 def _placed(values: Sequence[Any], places: Sequence[int], count: int) -> list[Any]:
-    return list(map(dict(zip(places, values, strict=True)).get, range(count)))
+    return substituted([None] * count, places, values)
 
 
 def _or_zeros(value: Any, like: Any) -> Any:

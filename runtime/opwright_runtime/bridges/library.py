@@ -11,11 +11,11 @@ import numpy as np
 
 from ..autograd.arrays import dtype_of, flatten, regroup
 from ..autograd.pullback import gradient_of
-from ..broadcasting import Shape
 from ..dtypes import ALL, COMPLEX, DEFAULTS, DTYPES, FLOATING, pick
 from ..inference import Spec, result_shapes
 from ..operands import Array, operand, operands, typed
 from ..package import STANDARD
+from ..shapes import Shape
 from ..signature import Signature, Typing
 
 if TYPE_CHECKING:

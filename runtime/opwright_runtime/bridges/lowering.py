@@ -8,11 +8,11 @@ from typing import Any
 
 from ..autograd.arrays import dtype_of, flatten, regroup
 from ..bodies import check_results
-from ..broadcasting import Shape
 from ..definition import Body, Fold
 from ..dtypes import pick, working
 from ..folds import fold_shape, folded_axes
 from ..inference import REFUSALS, refusal
+from ..shapes import Shape
 from .library import BFLOAT16, Call, is_standard, is_structural
 
 

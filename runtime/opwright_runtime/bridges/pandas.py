@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..dispatch import Kind, kind_of
-from ..operands import operand, operands
+from ..dispatch import Kind
 from ..shapes.lengths import stretches
-from .labelled import check_pointwise
+from .labelled import check_pointwise, labelled_operands
 
 if TYPE_CHECKING:
     from ..op import Op
@@ -27,7 +26,7 @@ _NULLABLE = {
 
 def apply(op: Op, inputs: Sequence[Any], params: Sequence[Any], out: Any) -> Any:
     check_pointwise(op, out, "pandas", ".to_numpy()")
-    inputs = operands(op.signature, inputs, _operand)
+    inputs = labelled_operands(op, inputs, (pd.Series, pd.DataFrame, pd.Index))
     if any(isinstance(each, pd.DataFrame) for each in inputs):
         return op.result(_frames(op, inputs, params))
 
@@ -41,17 +40,6 @@ def apply(op: Op, inputs: Sequence[Any], params: Sequence[Any], out: Any) -> Any
     if index is None:
         return op.result([pd.Index(each, name=name, copy=False) for each in results])
     return op.result([pd.Series(each, index, name=name, copy=False) for each in results])
-
-
-def _operand(value: Any, op: str, name: str) -> Any:
-    cls: type = type(value)
-    if isinstance(value, pd.Series | pd.DataFrame | pd.Index):
-        return value
-    if kind_of(cls):
-        raise TypeError(
-            f"{op}: '{name}' must be a Series, a DataFrame or an Index, not a {cls.__name__}"
-        )
-    return operand(value, op, name)
 
 
 def _align(op: Op, inputs: list[Any], axes: dict[type, int]) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ import numpy as np
 import torch
 
 from ..autograd.arrays import dtype_of, flatten
-from ..broadcasting import broadcast_shapes
+from ..broadcasting import with_out
 from ..dispatch import Kind
 from ..dtypes import ALL, DEFAULTS, DTYPES
 from ..operands import targets
@@ -122,9 +121,8 @@ def _stored(call: Call, results: Sequence[Any], out: Any) -> Sequence[Any]:
         if not isinstance(each, torch.Tensor):
             raise TypeError(f"{op.name}: 'out' must be a torch tensor, not {type(each).__name__}")
     shapes = [tuple(each.shape) for each in results]
-    if op.definition.elementwise and given:
-        with suppress(ValueError):  # `out` joins in, as in NumPy
-            shapes = [broadcast_shapes(shapes[0], tuple(given[0].shape))] * len(shapes)
+    if op.definition.elementwise:
+        shapes = with_out(shapes, out)
     # Their pages are never touched, so they take no memory.
     blanks = [np.empty(e.shape, DTYPES[dtype_of(e).replace(BFLOAT16, "float16")]) for e in given]
     targets(op.signature, tuple(blanks) if type(out) is tuple else blanks[0], call.typing, shapes)

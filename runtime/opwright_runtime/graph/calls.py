@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..autograd.arrays import substituted
 from ..autograd.tensor import Tensor
 from ..dispatch import holds_length
 from ..dtypes import pick
@@ -81,7 +82,7 @@ def _note_numbers(
 
 
 def _number(op: Op, fixed: Sequence[Any], places: Sequence[int], index: int, *values: Any) -> Any:
-    arguments = list((dict(enumerate(fixed)) | dict(zip(places, values, strict=True))).values())
+    arguments = substituted(fixed, places, values)
     count = len(op.signature.inputs)
     return item(op.outputs(op.call(arguments[:count], arguments[count:]))[index])
 

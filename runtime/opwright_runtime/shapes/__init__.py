@@ -1,3 +1,5 @@
+"""The rules that an entry's `shape` may name, and the helpers that its kernels may call."""
+
 from .axes import along, at_least, expanded, moved, permuted, reduced, same, squeezed, swapped
 from .creation import given, grid, matrix, stepped
 from .indexing import (

@@ -9,6 +9,8 @@ from numpy.exceptions import AxisError
 Shape: TypeAlias = tuple[Any, ...]
 Axes: TypeAlias = int | Sequence[int]
 
+MOST_AXES = 64  # NumPy's limit
+
 
 class Number(tuple[Any, ...]):
     """The shape of an input that is a Python scalar. It is empty, and holds the scalar."""
