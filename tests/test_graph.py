@@ -109,6 +109,8 @@ def test_arguments_are_checked():
         graph(reals(2, 3), np.ones((2, 3), np.float32))
     with pytest.raises(TypeError, match="takes 2 arguments, not 1"):
         graph(reals(2, 3))
+    with pytest.raises(OverflowError, match=r"graph: argument 0: .*300"):
+        ow.make_graph(ow.abs, ow.Var(1, "int8"))([300])
 
 
 @pytest.mark.parametrize(

@@ -181,8 +181,9 @@ def test_64_dimensions(name):
     x, y = numbers((4, 6)), numbers((4, 6), seed=1)
     deep = [each.reshape(4, *[1] * 62, 6) for each in (x, y)]
     if name == "sort":  # NumPy's own limit
-        with pytest.raises(RuntimeError, match="up to 32 dimensions"):
-            ow.sort(deep[0])
+        for op in (ow.sort, ow.argsort):
+            with pytest.raises(RuntimeError, match=f"^{op.__name__}: .*up to 32 dimensions"):
+                op(deep[0])
         return
     expected = CALLS[name](x, y)
     result = CALLS[name](*deep)

@@ -106,6 +106,15 @@ def test_a_bad_call_names_its_op_and_cause(error, message, call):
         call()
 
 
+def test_every_spelling_of_a_dtype_is_read_or_refused_without_a_warning():
+    with warnings.catch_warnings(action="error"):
+        for spelling in ("float32", "single", ">f4", "f", "?", float, np.int8, np.dtype("u2")):
+            assert ow.astype(X, spelling).dtype.name == np.dtype(spelling).name
+        for spelling in ("a", "|a5", b"a", "f8,a", "(2)f8,f4", [("f", "a")], ("a", 1), "U", ""):
+            with pytest.raises(TypeError, match=r"^astype: 'dtype' must be"):
+                ow.astype(X, spelling)
+
+
 @pytest.mark.parametrize("key", [[0, 1, 9], ([0, 1], [0, -9]), (slice(None), [0, 3])])
 def test_an_index_out_of_range_writes_nothing(key):
     x = np.zeros((2, 3))

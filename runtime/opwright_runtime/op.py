@@ -229,6 +229,9 @@ class Op:
                 value = kernel(*arrays, *params)
             except REFUSALS as error:
                 raise refusal(error, self.definition, inputs) from error
+            except RuntimeError as error:  # some of NumPy's functions take at most 32 axes
+                error.args = (f"{self.name}: {error}",)
+                raise
         return finished(self.signature, typing, inputs, self.outputs(value), shapes, elementwise)
 
 

@@ -1,6 +1,7 @@
 """The types of params: each checks a caller's value, and knows its form in a stub and a page."""
 
 import operator
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -137,7 +138,11 @@ class Dtype(ParamType):
     def convert(self, value: Any) -> np.dtype[Any]:
         if type(value).__module__ == "torch":
             value = DTYPES.get(name_of(value))
-        if value is None or np.dtype(value) not in NAMES:
+        # Records and text are refused unread, since NumPy warns of some of their spellings.
+        spelt = isinstance(value, str) and re.fullmatch(r"[<>=|]?(?!a)[\w?]+", value)
+        if value is None or (isinstance(value, str | bytes | tuple | list | dict) and not spelt):
+            raise TypeError
+        if np.dtype(value) not in NAMES:
             raise TypeError
         return DTYPES[NAMES[np.dtype(value)]]
 

@@ -169,7 +169,11 @@ def _argument(array: Any, value: Value, position: int) -> Any:
         weak = cls in DEFAULTS or cls in (list, tuple)
         converted = np.asarray(operand(array, "graph", f"argument {position}"))
         if weak and (not converted.size or rank(dtype_of(converted)) <= rank(dtype_of(value))):
-            return np.asarray(array, value.dtype)
+            try:
+                with np.errstate(all="ignore"):
+                    return np.asarray(array, value.dtype)
+            except OverflowError as error:
+                raise OverflowError(f"graph: argument {position}: {error}") from None
         array = converted
     if not hasattr(array, "dtype"):
         raise TypeError(f"graph: argument {position} must have one dtype, unlike a {cls.__name__}")
