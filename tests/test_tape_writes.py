@@ -214,6 +214,23 @@ def test_writes_in_place_keep_the_gradient(program):
     assert_allclose(forward, np.tensordot(expected, x), atol=1e-6)
 
 
+def test_each_view_of_overlapping_inputs_follows_its_own():
+    def written_through(x):
+        y = x * 1
+        view = ow.broadcast_arrays(y.detach(), y)[1]
+        view *= 3
+        return ow.sum(y)
+
+    def detached(x):
+        y = x * 1
+        view = ow.broadcast_arrays(y, y.detach())[1]
+        y *= 3
+        return ow.sum(view)
+
+    assert ow.grad(written_through)(np.ones(2)).tolist() == [3, 3]
+    assert ow.grad(detached)(np.ones(2)).tolist() == [0, 0]
+
+
 def test_a_bad_out_is_refused_before_anything_is_written():
     t, out = leaf(), ow.zeros(2)
     with pytest.raises(ValueError, match="'out' has shape"):

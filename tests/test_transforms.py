@@ -222,6 +222,16 @@ ops:
     doc: Its formula returns its input.
     inputs: [x]
     formula: reshape(x, x.shape)
+  exchange: &exchange
+    doc: Squares an array in place, and gives what it held.
+    inputs: [x]
+    outputs: [new, old]
+    effect: inplace
+    formula: x * x, x
+  declared_exchange:
+    <<: *exchange
+    grad:
+      x: 2 * x * dnew + dold
 """
 
 
@@ -252,6 +262,17 @@ def test_derived_gradients_of_formulas_that_do_not_fuse(own):
     assert_array_equal(pullback(np.ones(5))[0], noise)
     t = ow.asarray(X, requires_grad=True)
     assert not np.shares_memory(own.same(t).numpy(), X)
+
+
+@pytest.mark.parametrize("name", ["exchange", "declared_exchange"])
+def test_a_write_in_place_with_a_second_result(own, name):
+    exchange = getattr(own, name)
+    for x in (X.copy(), ow.asarray(X, copy=True), ow.asarray(X, requires_grad=True) * 1):
+        new, old = exchange(x)
+        assert new is x
+        assert (new.tolist(), old.tolist()) == ([0.25, 1, 4], [0.5, 1, 2])
+    by_new, by_old = ow.jacobian(lambda x: exchange(x * 1))(X)
+    assert_array_equal([by_new, by_old], [np.diag(2 * X), np.eye(3)])
 
 
 def test_a_gradient_declared_none_is_an_error_only_when_it_is_asked_for(own):

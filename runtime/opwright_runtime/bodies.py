@@ -60,15 +60,14 @@ def finished(
     given = [a for each in inputs for a in (each if type(each) in (tuple, list) else [each])]
     held = [each for each in given if type(each) is np.ndarray]
     for index, (array, dtype) in enumerate(zip(arrays, cycle(typing.outputs))):
-        if signature.effect == "inplace" and index == 0:
-            arrays[index] = _stored(signature, array, inputs[0])
-        elif signature.effect != "view":
+        if not signature.may_share(index):
             arrays[index] = array.astype(dtype, copy=_shares(array, held))
             held.append(arrays[index])
-        elif array.dtype != dtype and not (
-            NAMES.get(array.dtype) == dtype and _shares(array, held)
-        ):
-            arrays[index] = array.astype(dtype)
+        elif signature.effect == "view" and array.dtype != dtype:
+            swapped_view = NAMES.get(array.dtype) == dtype and _shares(array, held)
+            arrays[index] = array if swapped_view else array.astype(dtype)
+    if signature.effect == "inplace":  # last, since the other values may be views of the target
+        arrays[0] = _stored(signature, arrays[0], inputs[0])
     return tuple(arrays)
 
 

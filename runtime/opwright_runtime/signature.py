@@ -97,6 +97,10 @@ class Signature:
         scalars = (index for index, each in enumerate(self.params) if each.type == "scalar")
         return () if self.inputs else tuple(scalars)
 
+    def may_share(self, output: int) -> bool:
+        """Whether an output may share memory with the inputs."""
+        return self.effect == "view" or (self.effect == "inplace" and output == 0)
+
     def chosen_dtype(self, params: Sequence[Any]) -> str | None:
         """The dtype that the params decide on, if they do."""
         if self.dtype_param is not None and params[self.dtype_param] is not None:

@@ -91,7 +91,10 @@ def _results(
         return _through_formula(op, inputs, params)
     outputs = [_core.wrap(each) for each in op.compute(_arrays(inputs), params)]
     if op.signature.effect == "view":
-        outputs = [link(each, flatten(inputs)) for each in outputs]
+        # Inputs may overlap, so each result is first matched with the input at its own place.
+        sources = flatten(inputs)
+        own = sources if op.signature.inputs[0].variadic else []
+        outputs = [link(each, [*own[i : i + 1], *sources]) for i, each in enumerate(outputs)]
     if wanted:
         _record(op, inputs, params, outputs)
     return outputs
@@ -121,7 +124,7 @@ def _through_formula(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> li
         value = cast(ow, value, typing.outputs[index % len(typing.outputs)])
         result: Any = value if is_tensor(value) else _core.borrow(value)
         shared = any(np.may_share_memory(result._data, each) for each in held)
-        if op.signature.effect not in ("view", "inplace") and (shared or result._base is not None):
+        if not op.signature.may_share(index) and (shared or result._base is not None):
             result = ow.assign(result)
         results.append(result)
         held.append(result._data)
@@ -168,16 +171,16 @@ def _in_place(op: Op, inputs: Sequence[Any], params: Sequence[Any], wanted: Sequ
     if not is_tensor(target):
         return op.result(op.compute(_arrays(inputs), params))
     if wanted and is_transparent(op, wanted):
-        (value,) = _through_formula(op, [ow.assign(target), *inputs[1:]], params)
-        return ow.assign(value, out=target)
+        value, *others = _through_formula(op, [ow.assign(target), *inputs[1:]], params)
+        return op.result([ow.assign(value, out=target), *others])
     saved, kept = _sheltered(op, inputs, wanted, [target]), _kept(params) if wanted else params
-    op.compute(_arrays(inputs), params)
+    others = [_core.wrap(each) for each in op.compute(_arrays(inputs), params)[1:]]
     target._note_change()
     if wanted or tracks(target):
         changed = target.detach()
-        _record(op, saved, kept, [changed])
+        _record(op, saved, kept, [changed, *others])
         rewrite_history(target, changed)
-    return target
+    return op.result([target, *others])
 
 
 def _into(

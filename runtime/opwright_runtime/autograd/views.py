@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 
 
 def link(result: Tensor, inputs: Sequence[Any]) -> Tensor:
-    """Tells the result of a view op whose memory it shares, if anyone's."""
+    """Tells the result of a view op the first of these whose memory it shares, if any."""
     for each in inputs:
         if is_tensor(each) and np.may_share_memory(result._data, each._data):
             result._become_view(each)
             return result
-    if any(type(each) is np.ndarray and np.may_share_memory(result._data, each) for each in inputs):
-        return _core.borrow(result._data)
+        if type(each) is np.ndarray and np.may_share_memory(result._data, each):
+            return _core.borrow(result._data)
     return result
 
 

@@ -86,7 +86,7 @@ def _finished(call: Call, inputs: Sequence[Any], values: Sequence[Any]) -> list[
             value = library.array(value, dtype)
         if call.shapes and op.definition.elementwise and tuple(value.shape) != call.shapes[index]:
             value = op.kernels.namespaces[0].broadcast_to(value, call.shapes[index])
-        if op.signature.effect not in ("view", "inplace"):
+        if not op.signature.may_share(index):
             value = library.fresh(value, [*flatten(inputs), *results])
         results.append(value)
     check_results(op.signature, [tuple(each.shape) for each in results], call.shapes)
