@@ -61,6 +61,13 @@ ops:
       numpy: x + np.roll(x, 1, -1)
     grad:
       x: dout + roll(dout, -1, axis=-1)
+  tail_sums:
+    doc: Sums from the end, as a view that runs backwards.
+    inputs: [x]
+    shape: (n)->(n)
+    kernel:
+      numpy: np.cumsum(x[..., ::-1], -1)[..., ::-1]
+    grad: none
   ramp:
     doc: Weighs the last axis of three by position.
     inputs: [x]

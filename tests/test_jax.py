@@ -91,6 +91,7 @@ def test_dtypes(x64):
         assert dtype(ow.add, np.int32([1]), WEIGHT) == wide
         assert dtype(ow.add, np.float16([1]), 1.0) == "float16"
         assert dtype(ow.add, np.int8([1]), 1) == "int8"
+        assert dtype(lambda x: ow.vjp(ow.sin, x)[1](WEIGHT)[0], np.float16(WEIGHT)) == "float16"
         assert dtype(lambda x: ow.astype(x, ow.float64), WEIGHT) == wide
         narrow = X.astype(jnp.bfloat16)
         assert dtype(jax.grad(lambda x: ow.sum(layers().snake(x, 2))), narrow) == jnp.bfloat16

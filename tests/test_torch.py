@@ -128,6 +128,16 @@ def test_our_gradient_functions_take_tensors():
     close(ow.grad(lambda x: ow.sum(ow.sin(x)))(x), x.cos())
     close(ow.hessian(lambda x: ow.sum(ow.sin(x)))(x), torch.diag(-x.sin()))
     close(ow.jvp(ow.sin, (x,), (x,))[1], x * x.cos())
+    close(ow.grad(ow.vecdot, (0, 1))(x, [1.0, 2.0])[1], x)
+    with pytest.raises(ValueError, match=r"vjp: got shape \(1,\) for an array of shape \(2,\)"):
+        ow.vjp(ow.sin, x)[1](x[:1])
+    with pytest.raises(TypeError, match="jvp: cannot follow a bfloat16 result"):
+        ow.jvp(ow.sin, (x.bfloat16(),), (x.bfloat16(),))
+
+
+@pytest.mark.parametrize("length", [0, 1, 3])
+def test_a_numpy_kernel_may_give_an_array_that_runs_backwards(length):
+    assert layers().tail_sums(torch.ones(length)).tolist() == list(range(length, 0, -1))
 
 
 @pytest.mark.parametrize("reference", [False, True])
@@ -204,6 +214,8 @@ def test_out_joins_the_graph():
         ow.exp(x, out=torch.empty(3, dtype=torch.int64))
     with pytest.raises(TypeError, match="'out' must be a torch tensor"):
         ow.exp(x, out=np.empty(3))
+    with pytest.raises(TypeError, match="'out' has the unsupported dtype"):
+        ow.exp(x, out=torch.empty(3, dtype=torch.float8_e5m2))
 
 
 @pytest.mark.parametrize("device", ["cpu", "meta"])

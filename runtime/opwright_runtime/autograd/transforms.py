@@ -13,7 +13,8 @@ import opwright_ops as ow
 from .. import _core
 from ..dispatch import find_kind
 from ..dtypes import COMPLEX, DTYPES, FLOATING
-from .arrays import dtype_of, substituted
+from ..shapes.lengths import agrees
+from .arrays import cast, dtype_of, substituted
 from .tensor import Tensor, incoming
 from .tracing import Trace, admit
 
@@ -215,6 +216,8 @@ class _Linearised:
                 root._take_history(output)
         if any(dtype_of(each) in COMPLEX for each in self.values):
             raise TypeError(f"{name}: there is no gradient through a complex value")
+        if strange := {dtype_of(each) for each in self.values}.difference(DTYPES):
+            raise TypeError(f"{name}: cannot follow a {min(strange)} result; cast it to float32")
         self.floating = [i for i, each in enumerate(self.values) if dtype_of(each) in FLOATING]
 
     def packed(self, values: Sequence[Any]) -> Any:
@@ -229,7 +232,13 @@ class _Linearised:
             return self._trace.pull([self._roots[index] for index in given], seeds)
         filled = [ow.zeros_like(each) for each in self.values]
         for index in given:
-            filled[index] = ow.add(filled[index], douts[index])
+            like, dout = filled[index], douts[index]
+            shapes = [tuple(e.shape) if hasattr(e, "shape") else np.shape(e) for e in (dout, like)]
+            if not agrees(*(tuple(n if type(n) is int else None for n in s) for s in shapes)):
+                raise ValueError(
+                    f"{self._name}: got shape {shapes[0]} for an array of shape {shapes[1]}"
+                )
+            filled[index] = cast(ow, ow.add(like, dout), dtype_of(like))
         return tuple(self._pullback(tuple(filled)))
 
 

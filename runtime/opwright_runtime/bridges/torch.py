@@ -120,6 +120,8 @@ def _stored(call: Call, results: Sequence[Any], out: Any) -> Sequence[Any]:
     for each in given:
         if not isinstance(each, torch.Tensor):
             raise TypeError(f"{op.name}: 'out' must be a torch tensor, not {type(each).__name__}")
+        if dtype_of(each) not in (*ALL, BFLOAT16):
+            raise TypeError(f"{op.name}: 'out' has the unsupported dtype {each.dtype}")
     shapes = [tuple(each.shape) for each in results]
     if op.definition.elementwise:
         shapes = with_out(shapes, out)

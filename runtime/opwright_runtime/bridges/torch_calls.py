@@ -15,7 +15,6 @@ from torch.autograd import forward_ad
 
 from ..autograd.arrays import dtype_of, flatten, regroup
 from ..autograd.rules import needs
-from ..dtypes import DEFAULTS
 from ..operands import Array
 from .derivatives import pull, push
 from .library import BFLOAT16, Call, Library, is_inexact
@@ -105,10 +104,7 @@ class Torch(Library):
 
 def vjp(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
     cpu = Torch(torch.device("cpu"))
-    tensors = [
-        each if cpu.owns(each) else cpu.array(each, DEFAULTS.get(type(each)) or dtype_of(each))
-        for each in arguments
-    ]
+    tensors = [e if cpu.owns(e) else cpu.array(e, dtype_of(np.asarray(e))) for e in arguments]
     return torch.func.vjp(function, *tensors)[:2]
 
 

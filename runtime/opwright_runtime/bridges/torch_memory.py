@@ -62,6 +62,7 @@ def as_ndarray(value: Any) -> Any:
 
 def as_tensor(result: Array) -> torch.Tensor:
     """A tensor that takes over an array. One that torch could not write or address is copied."""
-    flags = result.flags
-    usable = flags.writeable and (flags.c_contiguous or min(result.strides) > 0)
+    flags, least = result.flags, min(result.strides, default=1)
+    # An axis of length 1 may run backwards in a contiguous array.
+    usable = flags.writeable and (least > 0 or (least == 0 and flags.c_contiguous))
     return torch.from_numpy(result if usable else result.copy())
