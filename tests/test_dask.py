@@ -95,6 +95,28 @@ def test_an_unknown_length_is_not_guessed():
     x = da.from_array(X[0], 2)
     with pytest.raises(ValueError, match=r"mean: .*compute_chunk_sizes"):
         ow.mean(x[x > 1])
+    with pytest.raises(ValueError, match=r"reshape: .*compute_chunk_sizes"):
+        ow.reshape(x[x > 1], (-1, 1))
+
+
+@pytest.mark.parametrize("indices", [[1, 7], [-8, 0], np.array([1, 2**64 - 1], np.uint64)])
+def test_an_index_out_of_range_picks_nothing(indices):
+    x, lazy = da.from_array(X, 2), da.from_array(np.asarray(indices), 1)
+    for name, result in [
+        ("take", ow.take(x, indices, axis=1)),
+        ("take", ow.take(X, lazy, axis=-1)),
+        ("getitem", ow.getitem(x, (..., lazy))),
+        ("getitem", ow.getitem(x, (slice(None), lazy))),
+        ("searchsorted", ow.searchsorted(x[0], 1.0, sorter=ow.take(lazy, [0, 1] * 3 + [0]))),
+    ]:
+        with pytest.raises(IndexError, match=rf"^{name}: index -?\d+ is out of bounds"):
+            result.compute(scheduler="sync")
+
+
+def test_indices_at_the_ends_and_python_numbers():
+    same_lazily(lambda x, i: ow.getitem(x, (..., i)), X, np.array([-7, 6, 0], np.int8))
+    same_lazily(lambda x: ow.searchsorted(x, 2.5), np.arange(6.0))
+    same_lazily(lambda x: ow.isin(x, 300), np.array([44, 1], np.int8))
 
 
 NOT_LAZY = {"fill", "setitem", "scatter_add"} | {c.name for c in CASES if "unique" in c.name}

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import dask.array as da
 import numpy as np
 
-from ..autograd.arrays import cast, flatten, promoted, regroup, typing_of
+from ..autograd.arrays import cast, flatten, promoted, regroup
 from ..dispatch import Kind, kind_of
 from ..dtypes import pick
 from ..inference import REFUSALS, Spec, refusal
-from ..operands import operand, operands
+from ..operands import operand, operands, typed
 from ..signature import Typing
 from . import dask_blocks, dask_folds, dask_structure
 
@@ -31,7 +31,7 @@ def apply(op: Op, inputs: Sequence[Any], params: Sequence[Any], out: Any) -> Any
         for index, each in enumerate(params)
     ]
     specs = op.infer(known, keyed)
-    typing = typing_of(op.signature, inputs, params)
+    typing, inputs = typed(op.signature, inputs, params)
 
     results: Sequence[Any] | None
     if op.definition.fold:
@@ -65,7 +65,7 @@ def _operand(value: Any, op: str, name: str) -> Any:
 def _spec(value: Any) -> Any:
     if not isinstance(value, da.Array):
         return value
-    return Spec(tuple(n if n == n else None for n in value.shape), value.dtype)
+    return Spec(dask_blocks.known_shape(value), value.dtype)
 
 
 def _through_formula(

@@ -39,6 +39,11 @@ class Remote:
         return found
 
 
+def known_shape(array: Any) -> Shape:
+    """With None for each length that Dask gives as NaN."""
+    return tuple(None if math.isnan(n) else n for n in array.shape)
+
+
 def by_cores(
     op: Op, inputs: Sequence[Any], params: Sequence[Any], specs: Sequence[Spec]
 ) -> list[Any]:

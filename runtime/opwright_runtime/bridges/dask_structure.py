@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import dask.array as da
@@ -10,11 +12,13 @@ import numpy as np
 
 import opwright_ops as ow
 
-from ..autograd.arrays import cast, promoted
-from ..inference import Spec
+from ..autograd.arrays import cast, flatten, promoted
+from ..inference import REFUSALS, Spec, refusal
+from ..operands import Array
+from ..shapes.indexing import signed, with_axes
 from ..shapes.lengths import agrees, listed, positions
 from ..signature import Typing
-from .dask_blocks import along
+from .dask_blocks import along, known_shape
 from .library import is_standard
 
 if TYPE_CHECKING:
@@ -23,7 +27,26 @@ if TYPE_CHECKING:
 Native = Callable[..., Any]
 
 
+def _bounded(op: str, indices: Any, length: Any) -> Any:
+    """Dask checks no index in one of its own arrays, and picks some other element for it."""
+    if not isinstance(indices, da.Array) or indices.dtype == bool:
+        return indices
+    if math.isnan(length):
+        raise NotImplementedError
+    meta = np.empty((0,) * indices.ndim, np.intp)
+    return indices.map_blocks(partial(_positions, op, length), meta=meta)
+
+
+def _positions(op: str, length: int, block: Any) -> Array:
+    indices = np.asarray(signed(np.asarray(block)), np.intp)
+    if (wrong := (indices < -length) | (indices >= length)).any():
+        index = np.extract(wrong, block)[0]
+        raise IndexError(f"{op}: index {index} is out of bounds for an axis of length {length}")
+    return indices
+
+
 def _getitem(x: Any, key: tuple[Any, ...]) -> Any:
+    x = da.asarray(x)
     picks = [
         i
         for i, part in enumerate(key)
@@ -35,7 +58,8 @@ def _getitem(x: Any, key: tuple[Any, ...]) -> Any:
         raise NotImplementedError
     if any(each.ndim > 1 and (len(key), each.shape) != (1, x.shape) for each in arrays):
         raise NotImplementedError
-    return da.asarray(x)[key]
+    lengths = (*x.shape, None)  # a last None or `...` is past the axes
+    return x[tuple(_bounded("getitem", e, lengths[axis]) for axis, e in with_axes(x.ndim, key))]
 
 
 def _reshape(x: Any, shape: tuple[int, ...], copy: bool | None) -> Any:
@@ -46,8 +70,8 @@ def _reshape(x: Any, shape: tuple[int, ...], copy: bool | None) -> Any:
 
 
 def _take(x: Any, indices: Any, axis: int | None) -> Any:
-    axis = (axis or 0) % x.ndim
-    taken = da.take(da.asarray(x), indices.reshape(-1), axis)
+    x, axis = da.asarray(x), (axis or 0) % x.ndim
+    taken = da.take(x, _bounded("take", indices, x.shape[axis]).reshape(-1), axis)
     return (
         taken
         if indices.ndim == 1
@@ -82,7 +106,9 @@ def _diff(x: Any, prepend: Any, append: Any, axis: int, n: int) -> Any:
 
 
 def _searchsorted(x1: Any, x2: Any, sorter: Any, side: str) -> Any:
-    return da.searchsorted(x1 if sorter is None else x1[sorter], da.asarray(x2), side)
+    ordered = x1 if sorter is None else x1[_bounded("searchsorted", sorter, x1.shape[0])]
+    found = da.searchsorted(ordered, da.atleast_1d(x2), side)
+    return found if x2.ndim else found[0]
 
 
 def _vecdot(x1: Any, x2: Any, axis: int) -> Any:
@@ -147,9 +173,15 @@ def run(
         values = op.outputs(_NATIVE[op.name](*promoted(ow, op.signature, typing, inputs), *params))
     except NotImplementedError as error:
         raise refused from error
+    except REFUSALS as error:
+        if any(None in known_shape(each) for each in flatten(inputs) if hasattr(each, "shape")):
+            raise ValueError(
+                f"{op.name}: needs a length that is unknown; call compute_chunk_sizes()"
+            ) from error
+        raise refusal(error, op.definition, inputs) from error
     results = []
     for value, spec in zip(values, specs, strict=True):
-        if not agrees(tuple(n if n == n else None for n in value.shape), spec.shape):
+        if not agrees(known_shape(value), spec.shape):
             raise refused
         # A copy of the handle, which `x[key] = value` would change.
         results.append(da.asarray(cast(ow, value, spec.dtype.name)).copy())

@@ -1,6 +1,6 @@
 """The shapes of results that pick, place or search for elements."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -86,16 +86,23 @@ def _picked(lengths: Shape, part: Any, axis: int) -> Shape:
     return (None,)
 
 
+def with_axes(ndim: int, key: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+    """Each part of a subscript, after the first axis that it indexes."""
+    axis = 0
+    for part in key:
+        yield axis, part
+        axis += ndim - sum(map(_axes_used, key)) if part is Ellipsis else _axes_used(part)
+
+
 def mirrored(x: Shape, key: Sequence[Any]) -> tuple[tuple[int, ...], tuple[Any, ...]]:
     """Axes to flip, and a subscript with no negative step that then picks the same elements."""
-    axes, parts, axis = [], [], 0
-    for part in key:
+    axes, parts = [], []
+    for axis, part in with_axes(len(x), key):
         if isinstance(part, slice) and (part.step or 1) < 0:
             start, stop = (None if each is None else ~each for each in (part.start, part.stop))
             part = slice(start, stop, -part.step)
             axes.append(axis)
         parts.append(part)
-        axis += len(x) - sum(map(_axes_used, key)) if part is Ellipsis else _axes_used(part)
     return tuple(axes), tuple(parts)
 
 
