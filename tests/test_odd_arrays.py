@@ -73,6 +73,8 @@ CALLS = {
     "layer_norm": lambda x, y, **out: ow.layer_norm(x, y, **out),
     "roll": lambda x, y, **out: ow.roll(x, 1, **out),
     "sort": lambda x, y, **out: ow.sort(x, **out),
+    "take": lambda x, y, **out: ow.take(x, [2, 0, -1], axis=-1, **out),
+    "scatter_add": lambda x, y, **out: ow.scatter_add(x, [2, 0, -1], 0.5, axis=-1, **out),
 }
 DIFFERENTIABLE = [name for name in CALLS if name not in ("less", "argmin", "any")]
 SHAPES = [(3,), (5, 3), (3, 70), (130, 301), (2, 17_001)]
@@ -139,6 +141,19 @@ def test_structural_ops_in_odd_layouts(case):
             results = parts(case.call(function, case.map(layout)))
             for actual, expected in zip(results, case.expected(), strict=True):
                 close(np.asarray(actual), np.asarray(expected))
+
+
+@pytest.mark.parametrize("case", CASES, ids=label)
+def test_structural_ops_on_repeated_elements(case):
+    def repeated(x):
+        return np.broadcast_to(x[..., :1], x.shape) if x.ndim else x
+
+    calls = case.map(repeated), case.map(lambda x: repeated(x).copy())
+    if case.op.signature.effect == "inplace":  # a broadcast array is read-only
+        calls[0][0] = calls[1][0].copy()
+    found, expected = (parts(case.call(case.op.function, each)) for each in calls)
+    for pair in zip(found, expected, strict=True):
+        close(*map(np.asarray, pair))
 
 
 def gradients(name, x, y, seed):
@@ -242,6 +257,33 @@ def test_empty_and_0d_arrays(name, shape):
             assert slope.shape == shape
 
 
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum(keepdims=True)
+
+
+# Each is given the module, which is ours or NumPy. They take arrays of any shape.
+SHAPELESS = {
+    "exp": lambda xp, x: xp.exp(x),
+    "subtract": lambda xp, x: xp.subtract(x, np.float64(2)),
+    "softmax": lambda xp, x: softmax(x) if xp is np else ow.softmax(x, axis=None),
+    "getitem": lambda xp, x: x[..., None] if xp is np else ow.getitem(x, (..., None)),
+    "mask": lambda xp, x: x[x > 0] if xp is np else ow.getitem(x, x > 0),
+    "take": lambda xp, x: xp.take(xp.expand_dims(x, 0), np.array([0, -1]), axis=0),
+    "take none": lambda xp, x: xp.take(xp.expand_dims(x, 0), np.zeros(0, int), axis=0),
+}
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (0, 3), (3, 0)])
+@pytest.mark.parametrize("name", SHAPELESS)
+def test_empty_and_0d_arrays_in_other_ops(name, shape):
+    x, call = np.full(shape, 0.5), SHAPELESS[name]
+    for layout in (np.asarray, swapped, unaligned):
+        close(call(ow, layout(x)), np.asarray(call(np, x)))
+    slope = ow.grad(lambda t: ow.sum(call(ow, t)))(x)
+    step = np.sum(call(np, np.asarray(x + 1e-6)) - call(np, np.asarray(x - 1e-6))) / 2e-6
+    assert_allclose(slope, np.full(shape, step), atol=1e-8, strict=True)
+
+
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 @pytest.mark.parametrize("shape", SHAPES[1:4])
 def test_out_may_overlap_an_input(name, shape):
@@ -292,7 +334,7 @@ def test_an_index_out_of_range_is_refused_unwritten(index, kind):
 
 
 def test_more_than_2_to_the_31_elements():
-    """Pages of zeros that are only read take no memory."""
+    """Pages of zeros that are only read take no memory. The writes at the end take 2 GiB."""
     size = 2**31 + 2**12
     x = np.zeros(size, np.int8)
     x[[5, -2]] = 1, 3
@@ -303,6 +345,10 @@ def test_more_than_2_to_the_31_elements():
     assert (ow.add(far, 1).tolist(), ow.cumsum(far[::-1]).tolist()) == ([1, 4], [3, 3])
     assert ow.take(x, np.array([size - 2])) == ow.getitem(x, size - 2) == 3
     assert ow.count_nonzero(np.broadcast_to(True, size)) == size
+    assert ow.var(far) == 2.25
+    assert ow.setitem(x, np.array([size - 3]), value=2)[-3] == 2
+    x = ow.cumsum(x, dtype="int8")
+    assert ow.negative(x, out=x)[[4, 5, 2**31, -3, -2]].tolist() == [0, -1, -1, -3, -6]
 
 
 def test_a_broadcast_too_large_to_count_is_refused():

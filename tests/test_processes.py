@@ -22,6 +22,7 @@ def work(_=None):
     t, weight = (ow.asarray(each, requires_grad=True) for each in (x, x[0]))
     ow.sum(ow.layer_norm(ow.tanh(t), weight) * ow.softmax(t, axis=0)).backward()
     found = [ow.exp(x.T), ow.sum(x), ow.cumsum(x.ravel()), ow.argmax(x, axis=0), ow.flip(x)]
+    found.append(ow.take(x, np.arange(-400, 400), axis=0))
     return b"".join(each.tobytes() for each in (*found, t.grad.numpy(), weight.grad.numpy()))
 
 def in_a_fork(check):
