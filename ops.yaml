@@ -3668,8 +3668,9 @@ ops:
     kernel:
       numpy: np.take_along_axis(x, opwright_runtime.shapes.signed(indices), axis)
       torch: |
-        indices = indices.long()
-        x.take_along_dim(torch.where(indices < 0, indices + x.shape[axis], indices), axis)
+        key = [torch.arange(n, device=x.device).view(n, *[1] * (x.ndim - 1 - i)) for i, n in enumerate(x.shape)]
+        key[axis] = indices.long()
+        x[tuple(key)]
       imports: *shape_rules
     grad:
       x: |

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .shapes.lengths import Shape as Shape
-from .shapes.lengths import agrees
-from .shapes.lengths import broadcast_shapes as broadcast_shapes
+from .shapes.lengths import Shape, agrees, broadcast_shapes
 from .signature import Signature
 
 _MOST_DESCRIBED = 8

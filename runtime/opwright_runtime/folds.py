@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from .definition import Fold
 from .dtypes import pick
 from .operands import Array
-from .shapes import Shape
+from .shapes import Shape, reduced
 
 Combine = Callable[[Array, Array], Array]
 
@@ -27,12 +27,6 @@ def folded_axes(op: str, axis: Any, ndim: int) -> tuple[int, ...]:
         raise ValueError(f"{op}: 'axis' repeats an axis: {axis}") from None
 
 
-def reduced_shape(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
-    if keepdims:
-        return tuple(1 if axis in axes else length for axis, length in enumerate(shape))
-    return tuple(length for axis, length in enumerate(shape) if axis not in axes)
-
-
 def fold_shape(op: str, fold: Fold, shape: Shape, params: Mapping[str, Any]) -> Shape:
     """The shape of the result. A length may be symbolic."""
     axes = folded_axes(op, params["axis"], len(shape))
@@ -41,7 +35,7 @@ def fold_shape(op: str, fold: Fold, shape: Shape, params: Mapping[str, Any]) -> 
             raise ValueError(
                 f"{op}: has no result for no elements, and the input has shape {shape}"
             )
-        return reduced_shape(shape, axes, params["keepdims"])
+        return reduced(shape, axes, params["keepdims"])
     if len(axes) != 1:
         raise ValueError(f"{op}: needs an 'axis', since the input has shape {shape}")
     if not params["include_initial"]:
@@ -75,7 +69,7 @@ def run_fold(
         lines[...] = _scan(combine, np.moveaxis(x, axes[0], 0))
         return result
 
-    rest = reduced_shape(x.shape, axes, keepdims=False)
+    rest = reduced(x.shape, axes, keepdims=False)
     length = math.prod(x.shape[axis] for axis in axes)
     lines = np.moveaxis(x, axes, range(len(axes))).reshape(length, *rest)
     start = identity(rest)

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _core
-from .broadcasting import Shape, broadcast_shapes
 from .definition import Definition, RowProgram, RowVariant, Slot, Step
 from .dtypes import DTYPES, pick, working
-from .folds import fold_shape, folded_axes, reduced_shape
+from .folds import fold_shape, folded_axes
 from .loops import UNFIT, pack
 from .operands import Array
+from .shapes.axes import reduced
+from .shapes.lengths import Shape, broadcast_shapes
 from .signature import Typing
 
 # The numbers of ow_role and ow_level in the core.
@@ -37,11 +38,7 @@ class _Layout(NamedTuple):
     context: tuple[Any, ...]  # what a variant's functions are called with
 
     def shape_at(self, level: str) -> Shape:
-        return (
-            self.shape
-            if level == "element"
-            else reduced_shape(self.shape, self.axes, level == "kept")
-        )
+        return self.shape if level == "element" else reduced(self.shape, self.axes, level == "kept")
 
 
 class Forward(NamedTuple):
@@ -189,7 +186,7 @@ class Rows:
         for position, name in enumerate(wanted):
             index = self._definition.signature.names.index(name)
             result = variant.gradients.index(name)
-            rows = reduced_shape(_padded(shapes[index] or (), layout), layout.axes, keepdims=False)
+            rows = reduced(_padded(shapes[index] or (), layout), layout.axes, keepdims=False)
             shared = set(rows) <= {1} and set(layout.shape_at("dropped")) - {1}
             role = _SUMMED if shared and levels[result] == "element" else _OUTPUT
             results[result] = (role, position, typing.inputs[index] or "")

@@ -2,5 +2,5 @@
 #include <opwright/kernel.h>
 
 const char ow_abi[] = OW_STRING(OW_ABI);
-const char ow_digest[] = "449da248a2134c1d";
+const char ow_digest[] = "b68fde8a1399f135";
 const char ow_vector_math[] = OW_VECTOR_MATH;

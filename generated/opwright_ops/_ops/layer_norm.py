@@ -69,37 +69,26 @@ def _uniform_4(_ow, _own, _length, x, weight, bias, axis, eps):
     return ((_length, "float32"), (eps, "float32"))
 
 
-def _uniform_5(_ow, _own, _length, x, weight, bias, axis, eps):
-    t1 = (_length, "float32")
-    return (t1, (eps, "float32"), t1)
-
-
 def _when(_ow, _own, _length, x, weight, bias, axis, eps):
     return True if (eps >= 0) else False
 
 
-def _uniform_7(_ow, _own, _length, x, weight, bias, axis, eps):
+def _uniform_6(_ow, _own, _length, x, weight, bias, axis, eps):
     return ((_length, "float64"),)
 
 
-def _uniform_8(_ow, _own, _length, x, weight, bias, axis, eps):
+def _uniform_7(_ow, _own, _length, x, weight, bias, axis, eps):
     return ((_length, "float64"), (eps, "float64"))
-
-
-def _uniform_9(_ow, _own, _length, x, weight, bias, axis, eps):
-    t1 = (_length, "float64")
-    return (t1, (eps, "float64"), t1)
 
 
 _float32_rows = _d.Loop("ow_layer_norm__float32_rows", (0,), ("float32",), lanes=16, cost=8, scalars=_uniform)
 _float32_elements = _d.Loop("ow_layer_norm__float32_elements", (0, 1), ("float32",), lanes=16, cost=2, repeats=True)
 _float32_rows_2 = _d.Loop("ow_layer_norm__float32_rows_2", (0,), ("float32",), lanes=16, cost=26, scalars=_uniform_4)
 _float32_elements_2 = _d.Loop("ow_layer_norm__float32_elements_2", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=4, repeats=True)
-_float32_backward_rows = _d.Loop("ow_layer_norm__float32_backward_rows", (0,), ("float32",), lanes=16, cost=8, scalars=_uniform)
 _float32_backward_elements = _d.Loop("ow_layer_norm__float32_backward_elements", (0, 1, 2, 3), ("float32", "float32"), lanes=16, cost=8, repeats=True)
-_float32_backward_rows_2 = _d.Loop("ow_layer_norm__float32_backward_rows_2", (0, 1), ("float32", "float32", "bool"), lanes=64, cost=43, scalars=_uniform_5)
+_float32_backward_rows = _d.Loop("ow_layer_norm__float32_backward_rows", (0, 1), ("float32", "float32", "bool"), lanes=64, cost=42, scalars=_uniform_4)
 _float32_backward_elements_2 = _d.Loop("ow_layer_norm__float32_backward_elements_2", (0, 1, 2, 3, 4, 5, 6), ("float32", "float32"), lanes=64, cost=12, repeats=True)
-_float32_backward_rows_3 = _d.Loop("ow_layer_norm__float32_backward_rows_3", (0,), ("float32",), lanes=16, cost=10, scalars=_uniform)
+_float32_backward_rows_2 = _d.Loop("ow_layer_norm__float32_backward_rows_2", (0,), ("float32",), lanes=16, cost=10, scalars=_uniform)
 _float32_backward_elements_3 = _d.Loop("ow_layer_norm__float32_backward_elements_3", (0, 1, 2, 3, 4, 5), ("float32", "float32", "float32"), lanes=16, cost=6, repeats=True)
 _float32_elements_3 = _d.Loop("ow_layer_norm__float32_elements_3", (0, 1, 2, 3), ("float32",), lanes=16, cost=3, repeats=True)
 _float32_backward_elements_4 = _d.Loop("ow_layer_norm__float32_backward_elements_4", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=16, cost=6, repeats=True)
@@ -109,15 +98,14 @@ _float32_backward_elements_6 = _d.Loop("ow_layer_norm__float32_backward_elements
 _float32_backward_elements_7 = _d.Loop("ow_layer_norm__float32_backward_elements_7", (0, 1, 2), ("float32", "float32"), lanes=16, cost=1, repeats=True)
 _float32_elements_5 = _d.Loop("ow_layer_norm__float32_elements_5", (0, 1, 2), ("float32",), lanes=16, cost=2, repeats=True)
 _float32_backward_elements_8 = _d.Loop("ow_layer_norm__float32_backward_elements_8", (0, 1), ("float32",), lanes=16, cost=1, repeats=True)
-_float64_rows = _d.Loop("ow_layer_norm__float64_rows", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_7)
+_float64_rows = _d.Loop("ow_layer_norm__float64_rows", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_6)
 _float64_elements = _d.Loop("ow_layer_norm__float64_elements", (0, 1), ("float64",), lanes=8, cost=2, repeats=True)
-_float64_rows_2 = _d.Loop("ow_layer_norm__float64_rows_2", (0,), ("float64",), lanes=8, cost=26, scalars=_uniform_8)
+_float64_rows_2 = _d.Loop("ow_layer_norm__float64_rows_2", (0,), ("float64",), lanes=8, cost=26, scalars=_uniform_7)
 _float64_elements_2 = _d.Loop("ow_layer_norm__float64_elements_2", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=4, repeats=True)
-_float64_backward_rows = _d.Loop("ow_layer_norm__float64_backward_rows", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_7)
 _float64_backward_elements = _d.Loop("ow_layer_norm__float64_backward_elements", (0, 1, 2, 3), ("float64", "float64"), lanes=8, cost=8, repeats=True)
-_float64_backward_rows_2 = _d.Loop("ow_layer_norm__float64_backward_rows_2", (0, 1), ("float64", "float64", "bool"), lanes=64, cost=43, scalars=_uniform_9)
+_float64_backward_rows = _d.Loop("ow_layer_norm__float64_backward_rows", (0, 1), ("float64", "float64", "bool"), lanes=64, cost=42, scalars=_uniform_7)
 _float64_backward_elements_2 = _d.Loop("ow_layer_norm__float64_backward_elements_2", (0, 1, 2, 3, 4, 5, 6), ("float64", "float64"), lanes=64, cost=12, repeats=True)
-_float64_backward_rows_3 = _d.Loop("ow_layer_norm__float64_backward_rows_3", (0,), ("float64",), lanes=8, cost=10, scalars=_uniform_7)
+_float64_backward_rows_2 = _d.Loop("ow_layer_norm__float64_backward_rows_2", (0,), ("float64",), lanes=8, cost=10, scalars=_uniform_6)
 _float64_backward_elements_3 = _d.Loop("ow_layer_norm__float64_backward_elements_3", (0, 1, 2, 3, 4, 5), ("float64", "float64", "float64"), lanes=8, cost=6, repeats=True)
 _float64_elements_3 = _d.Loop("ow_layer_norm__float64_elements_3", (0, 1, 2, 3), ("float64",), lanes=8, cost=3, repeats=True)
 _float64_backward_elements_4 = _d.Loop("ow_layer_norm__float64_backward_elements_4", (0, 1, 2, 3, 4, 5), ("float64", "float64"), lanes=8, cost=6, repeats=True)
@@ -172,9 +160,9 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 2, 6),), _d.Step(_float32_backward_rows, (6, 10))),
-        _d.Stage(_d.Step(_float32_backward_elements, (2, 10, 0, 1, 15, 16)), (("ow_layer_norm__fold_sum_float32", 15, 7), ("ow_layer_norm__fold_sum_float32", 16, 8)), _d.Step(_float32_backward_rows_2, (7, 8, 11, 12, 13))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 11, 13, 12, 2, 10, 17, 18)), (("ow_layer_norm__fold_sum_float32", 17, 9),), _d.Step(_float32_backward_rows_3, (9, 14))),
+        _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 2, 6),), _d.Step(_float32_rows, (6, 10))),
+        _d.Stage(_d.Step(_float32_backward_elements, (2, 10, 0, 1, 15, 16)), (("ow_layer_norm__fold_sum_float32", 15, 7), ("ow_layer_norm__fold_sum_float32", 16, 8)), _d.Step(_float32_backward_rows, (7, 8, 11, 12, 13))),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 11, 13, 12, 2, 10, 17, 18)), (("ow_layer_norm__fold_sum_float32", 17, 9),), _d.Step(_float32_backward_rows_2, (9, 14))),
         _d.Stage(_d.Step(_float32_backward_elements_3, (18, 14, 0, 2, 10, 11, 3, 4, 5)), (), None, needs=0b100),
     ),
     cost=38,
@@ -224,9 +212,9 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 2, 5),), _d.Step(_float32_backward_rows, (5, 9))),
-        _d.Stage(_d.Step(_float32_backward_elements, (2, 9, 0, 1, 14, 15)), (("ow_layer_norm__fold_sum_float32", 14, 6), ("ow_layer_norm__fold_sum_float32", 15, 7)), _d.Step(_float32_backward_rows_2, (6, 7, 10, 11, 12))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 10, 12, 11, 2, 9, 16, 17)), (("ow_layer_norm__fold_sum_float32", 16, 8),), _d.Step(_float32_backward_rows_3, (8, 13))),
+        _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 2, 5),), _d.Step(_float32_rows, (5, 9))),
+        _d.Stage(_d.Step(_float32_backward_elements, (2, 9, 0, 1, 14, 15)), (("ow_layer_norm__fold_sum_float32", 14, 6), ("ow_layer_norm__fold_sum_float32", 15, 7)), _d.Step(_float32_backward_rows, (6, 7, 10, 11, 12))),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 10, 12, 11, 2, 9, 16, 17)), (("ow_layer_norm__fold_sum_float32", 16, 8),), _d.Step(_float32_backward_rows_2, (8, 13))),
         _d.Stage(_d.Step(_float32_backward_elements_4, (17, 13, 0, 2, 9, 10, 3, 4)), (), None, needs=0b100),
     ),
     cost=38,
@@ -275,9 +263,9 @@ _backward_6 = _d.RowProgram(
         _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 1, 4),), _d.Step(_float32_backward_rows, (4, 8))),
-        _d.Stage(_d.Step(_float32_backward_elements_5, (1, 8, 0, 13, 14)), (("ow_layer_norm__fold_sum_float32", 13, 5), ("ow_layer_norm__fold_sum_float32", 14, 6)), _d.Step(_float32_backward_rows_2, (5, 6, 9, 10, 11))),
-        _d.Stage(_d.Step(_float32_backward_elements_6, (0, 9, 11, 10, 1, 8, 15, 16)), (("ow_layer_norm__fold_sum_float32", 15, 7),), _d.Step(_float32_backward_rows_3, (7, 12))),
+        _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 1, 4),), _d.Step(_float32_rows, (4, 8))),
+        _d.Stage(_d.Step(_float32_backward_elements_5, (1, 8, 0, 13, 14)), (("ow_layer_norm__fold_sum_float32", 13, 5), ("ow_layer_norm__fold_sum_float32", 14, 6)), _d.Step(_float32_backward_rows, (5, 6, 9, 10, 11))),
+        _d.Stage(_d.Step(_float32_backward_elements_6, (0, 9, 11, 10, 1, 8, 15, 16)), (("ow_layer_norm__fold_sum_float32", 15, 7),), _d.Step(_float32_backward_rows_2, (7, 12))),
         _d.Stage(_d.Step(_float32_backward_elements_7, (16, 12, 0, 2, 3)), (), None, needs=0b100),
     ),
     cost=27,
@@ -324,9 +312,9 @@ _backward_8 = _d.RowProgram(
         _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 1, 3),), _d.Step(_float32_backward_rows, (3, 7))),
-        _d.Stage(_d.Step(_float32_backward_elements_5, (1, 7, 0, 12, 13)), (("ow_layer_norm__fold_sum_float32", 12, 4), ("ow_layer_norm__fold_sum_float32", 13, 5)), _d.Step(_float32_backward_rows_2, (4, 5, 8, 9, 10))),
-        _d.Stage(_d.Step(_float32_backward_elements_6, (0, 8, 10, 9, 1, 7, 14, 15)), (("ow_layer_norm__fold_sum_float32", 14, 6),), _d.Step(_float32_backward_rows_3, (6, 11))),
+        _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 1, 3),), _d.Step(_float32_rows, (3, 7))),
+        _d.Stage(_d.Step(_float32_backward_elements_5, (1, 7, 0, 12, 13)), (("ow_layer_norm__fold_sum_float32", 12, 4), ("ow_layer_norm__fold_sum_float32", 13, 5)), _d.Step(_float32_backward_rows, (4, 5, 8, 9, 10))),
+        _d.Stage(_d.Step(_float32_backward_elements_6, (0, 8, 10, 9, 1, 7, 14, 15)), (("ow_layer_norm__fold_sum_float32", 14, 6),), _d.Step(_float32_backward_rows_2, (6, 11))),
         _d.Stage(_d.Step(_float32_backward_elements_8, (15, 11, 2)), (), None, needs=0b100),
     ),
     cost=27,
@@ -378,9 +366,9 @@ _backward_10 = _d.RowProgram(
         _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 2, 6),), _d.Step(_float64_backward_rows, (6, 10))),
-        _d.Stage(_d.Step(_float64_backward_elements, (2, 10, 0, 1, 15, 16)), (("ow_layer_norm__fold_sum_float64", 15, 7), ("ow_layer_norm__fold_sum_float64", 16, 8)), _d.Step(_float64_backward_rows_2, (7, 8, 11, 12, 13))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 11, 13, 12, 2, 10, 17, 18)), (("ow_layer_norm__fold_sum_float64", 17, 9),), _d.Step(_float64_backward_rows_3, (9, 14))),
+        _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 2, 6),), _d.Step(_float64_rows, (6, 10))),
+        _d.Stage(_d.Step(_float64_backward_elements, (2, 10, 0, 1, 15, 16)), (("ow_layer_norm__fold_sum_float64", 15, 7), ("ow_layer_norm__fold_sum_float64", 16, 8)), _d.Step(_float64_backward_rows, (7, 8, 11, 12, 13))),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 11, 13, 12, 2, 10, 17, 18)), (("ow_layer_norm__fold_sum_float64", 17, 9),), _d.Step(_float64_backward_rows_2, (9, 14))),
         _d.Stage(_d.Step(_float64_backward_elements_3, (18, 14, 0, 2, 10, 11, 3, 4, 5)), (), None, needs=0b100),
     ),
     cost=38,
@@ -430,9 +418,9 @@ _backward_12 = _d.RowProgram(
         _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 2, 5),), _d.Step(_float64_backward_rows, (5, 9))),
-        _d.Stage(_d.Step(_float64_backward_elements, (2, 9, 0, 1, 14, 15)), (("ow_layer_norm__fold_sum_float64", 14, 6), ("ow_layer_norm__fold_sum_float64", 15, 7)), _d.Step(_float64_backward_rows_2, (6, 7, 10, 11, 12))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 10, 12, 11, 2, 9, 16, 17)), (("ow_layer_norm__fold_sum_float64", 16, 8),), _d.Step(_float64_backward_rows_3, (8, 13))),
+        _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 2, 5),), _d.Step(_float64_rows, (5, 9))),
+        _d.Stage(_d.Step(_float64_backward_elements, (2, 9, 0, 1, 14, 15)), (("ow_layer_norm__fold_sum_float64", 14, 6), ("ow_layer_norm__fold_sum_float64", 15, 7)), _d.Step(_float64_backward_rows, (6, 7, 10, 11, 12))),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 10, 12, 11, 2, 9, 16, 17)), (("ow_layer_norm__fold_sum_float64", 16, 8),), _d.Step(_float64_backward_rows_2, (8, 13))),
         _d.Stage(_d.Step(_float64_backward_elements_4, (17, 13, 0, 2, 9, 10, 3, 4)), (), None, needs=0b100),
     ),
     cost=38,
@@ -481,9 +469,9 @@ _backward_14 = _d.RowProgram(
         _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 1, 4),), _d.Step(_float64_backward_rows, (4, 8))),
-        _d.Stage(_d.Step(_float64_backward_elements_5, (1, 8, 0, 13, 14)), (("ow_layer_norm__fold_sum_float64", 13, 5), ("ow_layer_norm__fold_sum_float64", 14, 6)), _d.Step(_float64_backward_rows_2, (5, 6, 9, 10, 11))),
-        _d.Stage(_d.Step(_float64_backward_elements_6, (0, 9, 11, 10, 1, 8, 15, 16)), (("ow_layer_norm__fold_sum_float64", 15, 7),), _d.Step(_float64_backward_rows_3, (7, 12))),
+        _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 1, 4),), _d.Step(_float64_rows, (4, 8))),
+        _d.Stage(_d.Step(_float64_backward_elements_5, (1, 8, 0, 13, 14)), (("ow_layer_norm__fold_sum_float64", 13, 5), ("ow_layer_norm__fold_sum_float64", 14, 6)), _d.Step(_float64_backward_rows, (5, 6, 9, 10, 11))),
+        _d.Stage(_d.Step(_float64_backward_elements_6, (0, 9, 11, 10, 1, 8, 15, 16)), (("ow_layer_norm__fold_sum_float64", 15, 7),), _d.Step(_float64_backward_rows_2, (7, 12))),
         _d.Stage(_d.Step(_float64_backward_elements_7, (16, 12, 0, 2, 3)), (), None, needs=0b100),
     ),
     cost=27,
@@ -530,9 +518,9 @@ _backward_16 = _d.RowProgram(
         _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 1, 3),), _d.Step(_float64_backward_rows, (3, 7))),
-        _d.Stage(_d.Step(_float64_backward_elements_5, (1, 7, 0, 12, 13)), (("ow_layer_norm__fold_sum_float64", 12, 4), ("ow_layer_norm__fold_sum_float64", 13, 5)), _d.Step(_float64_backward_rows_2, (4, 5, 8, 9, 10))),
-        _d.Stage(_d.Step(_float64_backward_elements_6, (0, 8, 10, 9, 1, 7, 14, 15)), (("ow_layer_norm__fold_sum_float64", 14, 6),), _d.Step(_float64_backward_rows_3, (6, 11))),
+        _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 1, 3),), _d.Step(_float64_rows, (3, 7))),
+        _d.Stage(_d.Step(_float64_backward_elements_5, (1, 7, 0, 12, 13)), (("ow_layer_norm__fold_sum_float64", 12, 4), ("ow_layer_norm__fold_sum_float64", 13, 5)), _d.Step(_float64_backward_rows, (4, 5, 8, 9, 10))),
+        _d.Stage(_d.Step(_float64_backward_elements_6, (0, 8, 10, 9, 1, 7, 14, 15)), (("ow_layer_norm__fold_sum_float64", 14, 6),), _d.Step(_float64_backward_rows_2, (6, 11))),
         _d.Stage(_d.Step(_float64_backward_elements_8, (15, 11, 2)), (), None, needs=0b100),
     ),
     cost=27,
@@ -569,5 +557,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64", None, "float64"), _axis, _forward_13, _backward_14, ("x", "bias"), when=_when),
         _d.RowVariant("float64", ("float64", None, None), _axis, _forward_15, _backward_16, ("x",), when=_when),
     ),
-    digest="b386feaeeede5ecb",
+    digest="48d672a2dd21b48e",
 )

@@ -65,41 +65,29 @@ def _uniform(_ow, _own, _length, x, weight, axis, eps):
     return ((_length, "float32"), t1)
 
 
-def _uniform_4(_ow, _own, _length, x, weight, axis, eps):
-    t1 = (_length, "float32")
-    t2 = ((1.1920928955078125e-07 if (eps is None) else eps), "float32")
-    return (t1, t2, t1)
-
-
 def _when(_ow, _own, _length, x, weight, axis, eps):
     return True if ((eps is None) if (eps is None) else (eps >= 0)) else False
 
 
-def _uniform_6(_ow, _own, _length, x, weight, axis, eps):
+def _uniform_5(_ow, _own, _length, x, weight, axis, eps):
     t1 = ((2.220446049250313e-16 if (eps is None) else eps), "float64")
     return ((_length, "float64"), t1)
-
-
-def _uniform_7(_ow, _own, _length, x, weight, axis, eps):
-    t1 = (_length, "float64")
-    t2 = ((2.220446049250313e-16 if (eps is None) else eps), "float64")
-    return (t1, t2, t1)
 
 
 _float32_elements = _d.Loop("ow_rms_norm__float32_elements", (0,), ("float32",), lanes=16, cost=1)
 _float32_rows = _d.Loop("ow_rms_norm__float32_rows", (0,), ("float32",), lanes=16, cost=26, scalars=_uniform)
 _float32_elements_2 = _d.Loop("ow_rms_norm__float32_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=2, repeats=True)
 _float32_backward_elements = _d.Loop("ow_rms_norm__float32_backward_elements", (0, 1, 2), ("float32", "float32"), lanes=16, cost=7)
-_float32_backward_rows = _d.Loop("ow_rms_norm__float32_backward_rows", (0, 1), ("float32", "float32", "bool"), lanes=64, cost=43, scalars=_uniform_4)
+_float32_backward_rows = _d.Loop("ow_rms_norm__float32_backward_rows", (0, 1), ("float32", "float32", "bool"), lanes=64, cost=42, scalars=_uniform)
 _float32_backward_elements_2 = _d.Loop("ow_rms_norm__float32_backward_elements_2", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=64, cost=13, repeats=True)
 _float32_elements_3 = _d.Loop("ow_rms_norm__float32_elements_3", (0, 1), ("float32",), lanes=16, cost=1, repeats=True)
 _float32_backward_elements_3 = _d.Loop("ow_rms_norm__float32_backward_elements_3", (0, 1), ("float32", "float32"), lanes=16, cost=4)
 _float32_backward_elements_4 = _d.Loop("ow_rms_norm__float32_backward_elements_4", (0, 1, 2, 3, 4), ("float32",), lanes=64, cost=7, repeats=True)
 _float64_elements = _d.Loop("ow_rms_norm__float64_elements", (0,), ("float64",), lanes=8, cost=1)
-_float64_rows = _d.Loop("ow_rms_norm__float64_rows", (0,), ("float64",), lanes=8, cost=26, scalars=_uniform_6)
+_float64_rows = _d.Loop("ow_rms_norm__float64_rows", (0,), ("float64",), lanes=8, cost=26, scalars=_uniform_5)
 _float64_elements_2 = _d.Loop("ow_rms_norm__float64_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=2, repeats=True)
 _float64_backward_elements = _d.Loop("ow_rms_norm__float64_backward_elements", (0, 1, 2), ("float64", "float64"), lanes=8, cost=7)
-_float64_backward_rows = _d.Loop("ow_rms_norm__float64_backward_rows", (0, 1), ("float64", "float64", "bool"), lanes=64, cost=43, scalars=_uniform_7)
+_float64_backward_rows = _d.Loop("ow_rms_norm__float64_backward_rows", (0, 1), ("float64", "float64", "bool"), lanes=64, cost=42, scalars=_uniform_5)
 _float64_backward_elements_2 = _d.Loop("ow_rms_norm__float64_backward_elements_2", (0, 1, 2, 3, 4, 5), ("float64", "float64"), lanes=64, cost=13, repeats=True)
 _float64_elements_3 = _d.Loop("ow_rms_norm__float64_elements_3", (0, 1), ("float64",), lanes=8, cost=1, repeats=True)
 _float64_backward_elements_3 = _d.Loop("ow_rms_norm__float64_backward_elements_3", (0, 1), ("float64", "float64"), lanes=8, cost=4)
@@ -285,5 +273,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64", "float64"), _axis, _forward_5, _backward_6, ("x", "weight"), when=_when),
         _d.RowVariant("float64", ("float64", None), _axis, _forward_7, _backward_8, ("x",), when=_when),
     ),
-    digest="a44a2e997743528d",
+    digest="442144351b863318",
 )

@@ -61,65 +61,51 @@ def _uniform_3(_ow, _own, _length, x, axis, correction, keepdims):
     return ((t1, "float32"),)
 
 
-def _uniform_4(_ow, _own, _length, x, axis, correction, keepdims):
-    t1 = (_length, "float32")
-    return (t1, t1)
-
-
-def _uniform_5(_ow, _own, _length, x, axis, correction, keepdims):
-    t1 = (_length - correction) if (_length > correction) else float("nan")
-    t1 = (t1, "float32")
-    return (t1, t1)
-
-
 def _when(_ow, _own, _length, x, axis, correction, keepdims):
     return True if keepdims else False
 
 
-def _when_7(_ow, _own, _length, x, axis, correction, keepdims):
+def _when_5(_ow, _own, _length, x, axis, correction, keepdims):
     return False if keepdims else True
 
 
-def _uniform_8(_ow, _own, _length, x, axis, correction, keepdims):
+def _uniform_6(_ow, _own, _length, x, axis, correction, keepdims):
     return ((_length, "float64"),)
 
 
-def _uniform_9(_ow, _own, _length, x, axis, correction, keepdims):
+def _uniform_7(_ow, _own, _length, x, axis, correction, keepdims):
     t1 = (_length - correction) if (_length > correction) else float("nan")
     return ((t1, "float64"),)
 
 
-def _uniform_10(_ow, _own, _length, x, axis, correction, keepdims):
-    t1 = (_length, "float64")
+def _uniform_8(_ow, _own, _length, x, axis, correction, keepdims):
+    t1 = (_length, "float32")
     return (t1, t1)
 
 
-def _uniform_11(_ow, _own, _length, x, axis, correction, keepdims):
-    t1 = (_length - correction) if (_length > correction) else float("nan")
-    t1 = (t1, "float64")
+def _uniform_9(_ow, _own, _length, x, axis, correction, keepdims):
+    t1 = (_length, "float64")
     return (t1, t1)
 
 
 _float32_rows = _d.Loop("ow_std__float32_rows", (0,), ("float32",), lanes=16, cost=8, scalars=_uniform)
 _float32_elements = _d.Loop("ow_std__float32_elements", (0, 1), ("float32",), lanes=16, cost=2, repeats=True)
 _float32_rows_2 = _d.Loop("ow_std__float32_rows_2", (0,), ("float32",), lanes=16, cost=19, scalars=_uniform_3)
-_float32_backward_rows = _d.Loop("ow_std__float32_backward_rows", (0,), ("float32", "float32"), lanes=16, cost=16, scalars=_uniform_4)
-_float32_backward_rows_2 = _d.Loop("ow_std__float32_backward_rows_2", (0, 1), ("float32",), lanes=16, cost=40, scalars=_uniform_5)
+_float32_backward_rows = _d.Loop("ow_std__float32_backward_rows", (0, 1), ("float32",), lanes=16, cost=39, scalars=_uniform_3)
 _float32_backward_elements = _d.Loop("ow_std__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=2, repeats=True)
-_float64_rows = _d.Loop("ow_std__float64_rows", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_8)
+_float64_rows = _d.Loop("ow_std__float64_rows", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_6)
 _float64_elements = _d.Loop("ow_std__float64_elements", (0, 1), ("float64",), lanes=8, cost=2, repeats=True)
-_float64_rows_2 = _d.Loop("ow_std__float64_rows_2", (0,), ("float64",), lanes=8, cost=19, scalars=_uniform_9)
-_float64_backward_rows = _d.Loop("ow_std__float64_backward_rows", (0,), ("float64", "float64"), lanes=8, cost=16, scalars=_uniform_10)
-_float64_backward_rows_2 = _d.Loop("ow_std__float64_backward_rows_2", (0, 1), ("float64",), lanes=8, cost=40, scalars=_uniform_11)
+_float64_rows_2 = _d.Loop("ow_std__float64_rows_2", (0,), ("float64",), lanes=8, cost=19, scalars=_uniform_7)
+_float64_backward_rows = _d.Loop("ow_std__float64_backward_rows", (0, 1), ("float64",), lanes=8, cost=39, scalars=_uniform_7)
 _float64_backward_elements = _d.Loop("ow_std__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=2, repeats=True)
 _complex64_elements = _d.Loop("ow_std__complex64_elements", (0,), ("float32", "float32"), lanes=16, cost=4)
-_complex64_rows = _d.Loop("ow_std__complex64_rows", (0, 1), ("float32", "float32"), lanes=16, cost=16, scalars=_uniform_4)
+_complex64_rows = _d.Loop("ow_std__complex64_rows", (0, 1), ("float32", "float32"), lanes=16, cost=16, scalars=_uniform_8)
 _complex64_elements_2 = _d.Loop("ow_std__complex64_elements_2", (0, 1, 2), ("float32", "float32"), lanes=16, cost=8, repeats=True)
 _complex64_rows_2 = _d.Loop("ow_std__complex64_rows_2", (0, 1), ("float32",), lanes=16, cost=20, scalars=_uniform_3)
 _complex128_elements = _d.Loop("ow_std__complex128_elements", (0,), ("float64", "float64"), lanes=8, cost=4)
-_complex128_rows = _d.Loop("ow_std__complex128_rows", (0, 1), ("float64", "float64"), lanes=8, cost=16, scalars=_uniform_10)
+_complex128_rows = _d.Loop("ow_std__complex128_rows", (0, 1), ("float64", "float64"), lanes=8, cost=16, scalars=_uniform_9)
 _complex128_elements_2 = _d.Loop("ow_std__complex128_elements_2", (0, 1, 2), ("float64", "float64"), lanes=8, cost=8, repeats=True)
-_complex128_rows_2 = _d.Loop("ow_std__complex128_rows_2", (0, 1), ("float64",), lanes=8, cost=20, scalars=_uniform_9)
+_complex128_rows_2 = _d.Loop("ow_std__complex128_rows_2", (0, 1), ("float64",), lanes=8, cost=20, scalars=_uniform_7)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -147,13 +133,12 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
-        _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_std__fold_sum_float32", 0, 3),), _d.Step(_float32_backward_rows, (3, 5, 6))),
-        _d.Stage(_d.Step(_float32_elements, (0, 5, 8)), (("ow_std__fold_sum_float32", 8, 4),), _d.Step(_float32_backward_rows_2, (4, 1, 7))),
-        _d.Stage(_d.Step(_float32_backward_elements, (7, 0, 6, 2)), (), None),
+        _d.Stage(None, (("ow_std__fold_sum_float32", 0, 3),), _d.Step(_float32_rows, (3, 5))),
+        _d.Stage(_d.Step(_float32_elements, (0, 5, 7)), (("ow_std__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (4, 1, 6))),
+        _d.Stage(_d.Step(_float32_backward_elements, (6, 0, 5, 2)), (), None),
     ),
     cost=10,
     whole=((0,),),
@@ -186,13 +171,12 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
-        _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_std__fold_sum_float32", 0, 3),), _d.Step(_float32_backward_rows, (3, 5, 6))),
-        _d.Stage(_d.Step(_float32_elements, (0, 5, 8)), (("ow_std__fold_sum_float32", 8, 4),), _d.Step(_float32_backward_rows_2, (4, 1, 7))),
-        _d.Stage(_d.Step(_float32_backward_elements, (7, 0, 6, 2)), (), None),
+        _d.Stage(None, (("ow_std__fold_sum_float32", 0, 3),), _d.Step(_float32_rows, (3, 5))),
+        _d.Stage(_d.Step(_float32_elements, (0, 5, 7)), (("ow_std__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (4, 1, 6))),
+        _d.Stage(_d.Step(_float32_backward_elements, (6, 0, 5, 2)), (), None),
     ),
     cost=10,
     whole=((0,),),
@@ -225,13 +209,12 @@ _backward_6 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
-        _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_std__fold_sum_float64", 0, 3),), _d.Step(_float64_backward_rows, (3, 5, 6))),
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 8)), (("ow_std__fold_sum_float64", 8, 4),), _d.Step(_float64_backward_rows_2, (4, 1, 7))),
-        _d.Stage(_d.Step(_float64_backward_elements, (7, 0, 6, 2)), (), None),
+        _d.Stage(None, (("ow_std__fold_sum_float64", 0, 3),), _d.Step(_float64_rows, (3, 5))),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 7)), (("ow_std__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (4, 1, 6))),
+        _d.Stage(_d.Step(_float64_backward_elements, (6, 0, 5, 2)), (), None),
     ),
     cost=10,
     whole=((0,),),
@@ -264,13 +247,12 @@ _backward_8 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
-        _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(None, (("ow_std__fold_sum_float64", 0, 3),), _d.Step(_float64_backward_rows, (3, 5, 6))),
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 8)), (("ow_std__fold_sum_float64", 8, 4),), _d.Step(_float64_backward_rows_2, (4, 1, 7))),
-        _d.Stage(_d.Step(_float64_backward_elements, (7, 0, 6, 2)), (), None),
+        _d.Stage(None, (("ow_std__fold_sum_float64", 0, 3),), _d.Step(_float64_rows, (3, 5))),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 7)), (("ow_std__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (4, 1, 6))),
+        _d.Stage(_d.Step(_float64_backward_elements, (6, 0, 5, 2)), (), None),
     ),
     cost=10,
     whole=((0,),),
@@ -385,15 +367,15 @@ _definition = _d.Definition(
     },
     row_variants=(
         _d.RowVariant("float16", ("float16",), _axis, _forward_1, _backward_2, ("x",), when=_when),
-        _d.RowVariant("float16", ("float16",), _axis, _forward_3, _backward_4, ("x",), when=_when_7),
+        _d.RowVariant("float16", ("float16",), _axis, _forward_3, _backward_4, ("x",), when=_when_5),
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",), when=_when),
-        _d.RowVariant("float32", ("float32",), _axis, _forward_3, _backward_4, ("x",), when=_when_7),
+        _d.RowVariant("float32", ("float32",), _axis, _forward_3, _backward_4, ("x",), when=_when_5),
         _d.RowVariant("float64", ("float64",), _axis, _forward_5, _backward_6, ("x",), when=_when),
-        _d.RowVariant("float64", ("float64",), _axis, _forward_7, _backward_8, ("x",), when=_when_7),
+        _d.RowVariant("float64", ("float64",), _axis, _forward_7, _backward_8, ("x",), when=_when_5),
         _d.RowVariant("complex64", ("complex64",), _axis, _forward_9, when=_when),
-        _d.RowVariant("complex64", ("complex64",), _axis, _forward_10, when=_when_7),
+        _d.RowVariant("complex64", ("complex64",), _axis, _forward_10, when=_when_5),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_11, when=_when),
-        _d.RowVariant("complex128", ("complex128",), _axis, _forward_12, when=_when_7),
+        _d.RowVariant("complex128", ("complex128",), _axis, _forward_12, when=_when_5),
     ),
-    digest="f0fd3edb88c7687a",
+    digest="058d01ee8af23832",
 )

@@ -50,8 +50,9 @@ def _numpy(x, indices, axis):
 
 def _torch(x, indices, axis):
     import torch
-    indices = indices.long()
-    return x.take_along_dim(torch.where(indices < 0, indices + x.shape[axis], indices), axis)
+    key = [torch.arange(n, device=x.device).view(n, *[1] * (x.ndim - 1 - i)) for i, n in enumerate(x.shape)]
+    key[axis] = indices.long()
+    return x[tuple(key)]
 
 
 def _gradient_x(_ow, _own, _dtype, x, indices, axis, out, dout):

@@ -102,13 +102,11 @@ _float32_rows = _d.Loop("ow_var__float32_rows", (0,), ("float32",), lanes=16, co
 _float32_elements = _d.Loop("ow_var__float32_elements", (0, 1), ("float32",), lanes=16, cost=2, repeats=True)
 _float32_rows_2 = _d.Loop("ow_var__float32_rows_2", (0,), ("float32",), lanes=16, cost=8, scalars=_uniform_4)
 _float32_backward_rows = _d.Loop("ow_var__float32_backward_rows", (0,), ("float32",), lanes=16, cost=11, scalars=_uniform_4)
-_float32_backward_rows_2 = _d.Loop("ow_var__float32_backward_rows_2", (0,), ("float32",), lanes=16, cost=8, scalars=_uniform)
 _float32_backward_elements = _d.Loop("ow_var__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=2, repeats=True)
 _float64_rows = _d.Loop("ow_var__float64_rows", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_7)
 _float64_elements = _d.Loop("ow_var__float64_elements", (0, 1), ("float64",), lanes=8, cost=2, repeats=True)
 _float64_rows_2 = _d.Loop("ow_var__float64_rows_2", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_8)
 _float64_backward_rows = _d.Loop("ow_var__float64_backward_rows", (0,), ("float64",), lanes=8, cost=11, scalars=_uniform_8)
-_float64_backward_rows_2 = _d.Loop("ow_var__float64_backward_rows_2", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_7)
 _float64_backward_elements = _d.Loop("ow_var__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=2, repeats=True)
 _complex64_elements = _d.Loop("ow_var__complex64_elements", (0,), ("float32", "float32"), lanes=16, cost=4)
 _complex64_rows = _d.Loop("ow_var__complex64_rows", (0, 1), ("float32", "float32"), lanes=16, cost=16, scalars=_uniform_9)
@@ -147,7 +145,7 @@ _backward_2 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float32_backward_rows, (1, 5))),
-        _d.Stage(None, (("ow_var__fold_sum_float32", 0, 3),), _d.Step(_float32_backward_rows_2, (3, 4))),
+        _d.Stage(None, (("ow_var__fold_sum_float32", 0, 3),), _d.Step(_float32_rows, (3, 4))),
         _d.Stage(_d.Step(_float32_backward_elements, (5, 0, 4, 2)), (), None),
     ),
     cost=5,
@@ -183,7 +181,7 @@ _backward_4 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float32_backward_rows, (1, 5))),
-        _d.Stage(None, (("ow_var__fold_sum_float32", 0, 3),), _d.Step(_float32_backward_rows_2, (3, 4))),
+        _d.Stage(None, (("ow_var__fold_sum_float32", 0, 3),), _d.Step(_float32_rows, (3, 4))),
         _d.Stage(_d.Step(_float32_backward_elements, (5, 0, 4, 2)), (), None),
     ),
     cost=5,
@@ -219,7 +217,7 @@ _backward_6 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float64_backward_rows, (1, 5))),
-        _d.Stage(None, (("ow_var__fold_sum_float64", 0, 3),), _d.Step(_float64_backward_rows_2, (3, 4))),
+        _d.Stage(None, (("ow_var__fold_sum_float64", 0, 3),), _d.Step(_float64_rows, (3, 4))),
         _d.Stage(_d.Step(_float64_backward_elements, (5, 0, 4, 2)), (), None),
     ),
     cost=5,
@@ -255,7 +253,7 @@ _backward_8 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float64_backward_rows, (1, 5))),
-        _d.Stage(None, (("ow_var__fold_sum_float64", 0, 3),), _d.Step(_float64_backward_rows_2, (3, 4))),
+        _d.Stage(None, (("ow_var__fold_sum_float64", 0, 3),), _d.Step(_float64_rows, (3, 4))),
         _d.Stage(_d.Step(_float64_backward_elements, (5, 0, 4, 2)), (), None),
     ),
     cost=5,
@@ -381,5 +379,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_11, when=_when),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_12, when=_when_6),
     ),
-    digest="ad34eedadf5d5c65",
+    digest="ac51e2d7747a3eba",
 )

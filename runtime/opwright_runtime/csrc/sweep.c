@@ -186,7 +186,8 @@ static int add_to_leaf(const sweep *sweep, const struct visit *visit)
     while (total && leaf->grad && ow_is_tensor(leaf->grad)) {
         ow_tensor *earlier = (ow_tensor *)leaf->grad;
         leaf->grad = NULL;
-        accumulate(sweep, &total, Py_NewRef(earlier->data));
+        if (accumulate(sweep, &total, Py_NewRef(earlier->data)) < 0 && !leaf->grad)
+            leaf->grad = Py_NewRef(earlier);
         Py_DECREF(earlier);
     }
     ow_tensor *grad = ow_wrap(total);

@@ -10,7 +10,8 @@ import numpy as np
 
 from opwright_runtime import dtypes, scalars, shapes
 from opwright_runtime.broadcasting import common_shape
-from opwright_runtime.folds import folded_axes, reduced_shape
+from opwright_runtime.folds import folded_axes
+from opwright_runtime.shapes import reduced
 
 from ...catalogue.model import Fold
 from ...formula.folds import OPERANDS, combination
@@ -216,7 +217,7 @@ class Unroller(BoundTyper):
     def _folded(self, call: Node, x: Array, params: Mapping[str, Any]) -> Array:
         body: Fold = call.head.entry.body
         axes = folded_axes(call.head.name, params["axis"], x.ndim)
-        rest = reduced_shape(x.shape, axes, keepdims=False)
+        rest = reduced(x.shape, axes, keepdims=False)
         length = math.prod(x.shape[axis] for axis in axes)
         x = self.casts(x, dtypes.working(typing_of(call).dtype))
         lines = np.moveaxis(x, axes, range(-len(axes), 0)).reshape(math.prod(rest), length)
@@ -237,7 +238,7 @@ class Unroller(BoundTyper):
         found = [reduce(combine, start + terms(line)) for line in lines]
         if body.position:
             found = list(map(self._position, lines, found))
-        return np.array(found, object).reshape(reduced_shape(x.shape, axes, params["keepdims"]))
+        return np.array(found, object).reshape(reduced(x.shape, axes, params["keepdims"]))
 
     def _rounds(self, call: Node) -> bool:
         """A fold that only picks among its elements gives the same in any order."""
