@@ -197,6 +197,21 @@ def test_derivatives(name, point, slope):
     assert rounded(found, "float64") == 2 * slope
 
 
+def test_a_wider_result_or_input_keeps_what_would_underflow_in_the_dtype_of_the_call(define):
+    wide = define("float32", formula="1 - tanh(astype(x, float64))", result="float64")
+    (exact,) = wide.exact({"x": 200.0})
+    assert rounded(exact, "float64") == pytest.approx(2 * math.exp(-400), rel=1e-15, abs=0)
+    mixed = define("float32", inputs={"x": "Any.", "y": {"dtypes": "float64"}}, formula="tanh(y)")
+    slope = mixed.derivative({"x": 1.0, "y": 100.0, "dout": 1.0}, "y")
+    assert rounded(slope, "float64") == pytest.approx(4 * math.exp(-200), rel=1e-15, abs=0)
+
+
+def test_a_choice_between_nans_is_nan_even_if_its_condition_is_unknown(define):
+    truth = define(formula="x", reference="-x if astype(x, int8) < 0 else x")
+    assert math.isnan(truth.exact({"x": NAN})[0])
+    assert truth.exact({"x": 1e9}) == [None]
+
+
 @pytest.mark.parametrize("name", ["abs", "sqrt", "floor", "cbrt"])
 def test_there_is_no_derivative_at_a_kink_a_jump_or_an_edge(name):
     assert standard(name, "float64").derivative({"x": 0.0, "dout": 1.0}, "x") is None

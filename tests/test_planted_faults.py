@@ -41,6 +41,17 @@ ops:
     dtypes: [float64]
     kernel: {c: x * 2, numpy: x * 2}
     grad: {x: dout * 2.01}
+  param_slope: &forgetful
+    doc: An op.
+    inputs: [x]
+    params: {a: 1.0}
+    dtypes: [float64]
+    kernel: {c: a * x, numpy: a * x}
+    grad: {x: dout}
+  python_slope:
+    <<: *forgetful
+    reference: a * x
+    grad: {x: {python: dout}}
   tail:
     doc: An op.
     inputs: [x]
@@ -89,7 +100,7 @@ ops:
     kernel: {c: x * x * 1.001f, numpy: x * x}
     reference: x * x
     grad: {x: 2 * dout * x}
-  both_rows:
+  both_rows: &total
     doc: An op.
     inputs: [x]
     dtypes: [float32]
@@ -97,13 +108,23 @@ ops:
     kernel: {numpy: "1.001 * x.sum(-1)"}
     reference: sum(x, axis=-1)
     grad: none
-  row_slope:
+  slipped_reference:
+    <<: *total
+    reference: sum(x, axis=x.ndim)
+  deviation:
+    <<: *row
+    formula: sqrt(mean((x - mean(x)) ** 2))
+  row_slope: &running
     doc: An op.
     inputs: [x]
     dtypes: [float64]
     shape: (n)->(n)
     kernel: {numpy: "np.cumsum(x, -1)"}
     grad: {x: {python: "cumulative_sum(dout, axis=-1)"}}
+  tiny_slope:
+    <<: *running
+    kernel: {numpy: "1e-23 * np.cumsum(x, -1)"}
+    grad: {x: 1e-23 * dout}
   row_law:
     <<: *row
     formula: cumulative_sum(x, axis=-1)
@@ -163,6 +184,8 @@ def outcomes(tmp_path_factory):
         ("single", "values", r"planted\.single\(x=1\.0\) in float64 is 2\.71828174"),
         ("zero", "values", r"planted\.zero\(x=0\.0\) in float64 is 0\.0"),
         ("slope", "gradients", r"planted\.slope\(x=.* but by finite differences"),
+        ("param_slope", "gradients", r"planted\.param_slope\(x=.*a=1\.5\) .* finite differences"),
+        ("python_slope", "gradients", r"planted\.python_slope\(x=.*a=1\.5\) .* finite differences"),
         ("tail", "gradients", r"gradient of 'x' of planted\.tail\(x=-?\d{1,2}\.0, "),
         ("law", "laws", r"planted\.law: the law .* is false at a=0\.0, b=1\.0 in float32"),
         (
@@ -173,6 +196,9 @@ def outcomes(tmp_path_factory):
         ("row", "values", r"out\[0\] of planted\.row\(x=\[1\.0\]\) in float32 is 0\.999"),
         ("both_rows", "values", r"planted\.both_rows\(x=\[1\.0\]\) in float32 is 1\.001"),
         ("row_slope", "gradients", r"planted\.row_slope\(x=\[\S+, \S+\]\).* finite differences"),
+        ("tiny_slope", "gradients", r"planted\.tiny_slope\(x=\[\S+, \S+\]\).* finite differences"),
+        ("slipped_reference", "values", r"'reference' could be worked out for no call: .*axis"),
+        ("deviation", "gradients", r"planted\.deviation\(x=\S+\).* is \S*nan.*give a 'grad'"),
         ("row_law", "laws", r"planted\.row_law: the law .* is false at x=\[\S+, \S+\] in"),
         ("difference", "fold", r"planted\.difference: .* not associative: .* x=\[0, 0, 1\]"),
         ("from_one", "fold", r"planted\.from_one: .* identity is wrong: .* x=\[0, 0, 0\]"),

@@ -40,7 +40,9 @@ def ufunc(name: str) -> Callable[..., Any]:
 def operate(name: str, dtype: str, args: Sequence[Value]) -> Value:
     """A built-in op that computes in `dtype`."""
     if name == "where":
-        return None if args[0] is None else args[1 if args[0] else 2]
+        if args[0] is None:
+            return args[1] if is_nan(args[1]) and is_nan(args[2]) else None
+        return args[1 if args[0] else 2]
     if name in ("logical_and", "logical_or"):
         decisive = name == "logical_or"
         if any(each is not None and bool(each) == decisive for each in args):

@@ -132,7 +132,7 @@ def derivative(right: Value, left: Value) -> Value:
 def _settle(
     attempt: Callable[[], list[Value]], dtype: str, precisions: Sequence[int] = PRECISIONS
 ) -> list[Value]:
-    negligible = FORMATS.get(dtypes.working(dtype), FORMATS["float64"]).lowest - 40
+    negligible = FORMATS[dtype].lowest - 40
     settled: dict[int, Value] = {}
     earlier: list[Value] = []
     with _lock:

@@ -161,7 +161,13 @@ class Truth:
         )
 
     def _evaluate(self, program: Program, point: Point) -> list[Value]:
-        return evaluate(program, point, self.typing.dtype, self.definitions.stand_in)
+        return evaluate(program, point, self._finest, self.definitions.stand_in)
+
+    @cached_property
+    def _finest(self) -> str:
+        """A result, or the gradient of an input, may be wider than the dtype of the call."""
+        types = {self.typing.dtype, *self.typing.inputs, *self.typing.outputs}
+        return "float64" if types & {"float64", "complex128"} else "float32"
 
     @cached_property
     def _has_reference(self) -> bool:
@@ -220,7 +226,7 @@ class Truth:
         """The slope from the right and from the left, weighted by the incoming gradients."""
         program = self.literal_program if literal else self.program
         precisions = PRECISIONS[:3] if briefly else PRECISIONS
-        found = slopes(program, point, direction, self.typing.dtype, precisions)
+        found = slopes(program, point, direction, self._finest, precisions)
         sides = []
         for side in (found[: len(self.incoming)], found[len(self.incoming) :]):
             terms = [

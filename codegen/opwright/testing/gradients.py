@@ -1,6 +1,6 @@
 """Checks the gradients of both kernels of an elementwise op, in each mode and to second order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -64,9 +64,18 @@ def _skip_if_withheld(truth: Truth, ops: Sequence[Op]) -> None:
             pytest.skip(f"{truth.op} needs a gradient of '{op.name}', which declares none")
 
 
-def _sample(subject: Subject, truth: Truth) -> Columns:
-    columns = subject.sample(truth, _POINTS, points.ordinary)
-    return points.rows(columns, [0]) if subject.signature.broadcast == "scalar" else columns
+def _functions(subject: Subject, truths: Iterable[Truth]) -> Iterator[_Function]:
+    """Each kernel at ordinary points. Params other than the first may leave the domain empty."""
+    for truth in truths:
+        if truth is subject.truths(truth.typing.dtype)[0]:
+            columns = subject.sample(truth, _POINTS, points.ordinary)
+        else:
+            columns = points.draw(truth, np.random.default_rng(0), _POINTS, points.ordinary)
+        if subject.signature.broadcast == "scalar":
+            columns = points.rows(columns, slice(1))
+        for kernel in subject.kernels if points.length(columns) else ():
+            if (function := _Function(kernel, truth, columns)).names:
+                yield function
 
 
 def check_gradients(subject: Subject, dtype: str) -> None:
@@ -77,12 +86,15 @@ def check_gradients(subject: Subject, dtype: str) -> None:
     else:
         wrong, sieve = partial(_wrong_gradient, subject), partial(_suspects, subject)
         search(subject, dtype, wrong, _POINTS, sieve, gradients=True)
-    unchecked = truth.program.has_opaque_calls or truth.gradient_program.has_opaque_calls
-    if (unchecked or not truth.gradient_graphs) and not is_surrogate(subject.op):
-        for kernel in subject.kernels:
-            function = _Function(kernel, truth, _sample(subject, truth))
+    if not is_surrogate(subject.op):
+        for function in _functions(subject, filter(_is_opaque, subject.truths(dtype))):
             total = partial(_weighted, function)
             _expect_slopes(subject, function, "gradient", total, function.gradients(*function.args))
+
+
+def _is_opaque(truth: Truth) -> bool:
+    programs = truth.program, truth.gradient_program
+    return not truth.gradient_graphs or any(each.has_opaque_calls for each in programs)
 
 
 def _weighted(function: _Function, *args: Array) -> Array:
@@ -125,31 +137,21 @@ def _suspects(subject: Subject, truth: Truth, columns: Columns, count: int) -> C
 
 def check_forward_mode(subject: Subject, dtype: str) -> None:
     """A tangent on one input gives what reverse mode gives for that input."""
-    for truth in subject.truths(dtype)[:2]:
-        if not truth.gradient_graphs:
-            _skip_if_withheld(truth, reached(subject.op)[1:])
-        for kernel in subject.kernels:
-            function = _Function(kernel, truth, _sample(subject, truth))
-            gradients = function.gradients(*function.args) if function.names else []
-            for index, gradient in enumerate(gradients):
-                tangents = [np.full_like(a, 2 * (i == index)) for i, a in enumerate(function.args)]
-                _, pushed = standard().jvp(function, tuple(function.args), tuple(tangents))
-                douts = list(function.douts().values())
-                pairs = zip(pushed if len(douts) > 1 else [pushed], douts, strict=True)
-                with np.errstate(all="ignore"):
-                    terms = np.array([tangent.astype(float) * dout / 2 for tangent, dout in pairs])
-                    forward, size = terms.sum(axis=0), abs(terms).sum(axis=0)
-                    slack = _precision(truth) ** 0.5 * (size + _usual(gradient))
-                    wrong = np.isfinite(gradient * 4) & ~(abs(forward - gradient) <= slack)
-                _report(
-                    subject,
-                    function,
-                    wrong,
-                    f"forward mode for '{function.names[index]}'",
-                    forward,
-                    gradient,
-                    "reverse mode",
-                )
+    for function in _functions(subject, subject.truths(dtype)[:2]):
+        if not function.truth.gradient_graphs:
+            _skip_if_withheld(function.truth, reached(subject.op)[1:])
+        for index, gradient in enumerate(function.gradients(*function.args)):
+            tangents = [np.full_like(a, 2 * (i == index)) for i, a in enumerate(function.args)]
+            _, pushed = standard().jvp(function, tuple(function.args), tuple(tangents))
+            douts = list(function.douts().values())
+            pairs = zip(pushed if len(douts) > 1 else [pushed], douts, strict=True)
+            with np.errstate(all="ignore"):
+                terms = np.array([tangent.astype(float) * dout / 2 for tangent, dout in pairs])
+                forward, size = terms.sum(axis=0), abs(terms).sum(axis=0)
+                slack = _precision(function.truth) ** 0.5 * (size + _usual(gradient))
+                wrong = np.isfinite(gradient * 4) & ~(abs(forward - gradient) <= slack)
+            what = f"forward mode for '{function.names[index]}'"
+            _report(subject, function, wrong, what, forward, gradient, "reverse mode")
 
 
 def check_second_order(subject: Subject, dtype: str) -> None:
@@ -160,8 +162,7 @@ def check_second_order(subject: Subject, dtype: str) -> None:
     _skip_if_withheld(truth, [each for each in ops if each is not subject.op])
     if any(each.entry.surrogate for each in ops):
         pytest.skip(f"the gradient of {subject.op} is not a derivative")
-    for kernel in subject.kernels:
-        function = _Function(kernel, truth, _sample(subject, truth))
+    for function in _functions(subject, [truth]):
         for index, name in enumerate(function.names):
             first = partial(_gradient_of, function, index)
             value, pullback = standard().vjp(first, *function.args)

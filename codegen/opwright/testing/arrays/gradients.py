@@ -24,6 +24,10 @@ from ..values import mismatch
 from .subject import ArraySubject
 
 _WEIGHTS = (1.0, -1.5, 0.5, 2.0, -0.75, 0.0, 1.25)
+_NO_SLOPE = (
+    ". A step may have no slope there, as sqrt has none at 0: "
+    "give a 'grad' that has one, or a 'domain' that leaves such calls out"
+)
 
 
 def _weights(like: Sequence[Array], start: int = 0) -> list[Array]:
@@ -110,7 +114,7 @@ def check_gradients(subject: ArraySubject, dtype: str) -> None:
     empty = subject.empty(dtype) if dtype == subject.home else []
     _expect(subject, calls[::2] + kinked + empty, partial(_wrong_gradient, subject))
     if dtype == subject.op.gradient_dtypes[-1] and not is_surrogate(subject.op):
-        _expect(subject, calls, _wrong_first_order)
+        _expect(subject, calls, partial(_wrong_first_order, _unit(subject, dtype)))
 
 
 def _is_moderate(call: Call) -> bool:
@@ -143,9 +147,16 @@ def _wrong_gradient(subject: ArraySubject, function: Function) -> str | None:
     return None
 
 
-def _wrong_first_order(function: Function) -> str | None:
+def _unit(subject: ArraySubject, dtype: str) -> float:
+    """The size beside which a slope may be only noise: 1, unless every result is smaller."""
+    results = (a for call in subject.calls(dtype) for a in subject.results(call) or ())
+    sizes = (abs(a[np.isfinite(a)]).max(initial=0) for a in results if a.dtype.kind == "f")
+    return min(float(max(sizes, default=0)), 1)
+
+
+def _wrong_first_order(unit: float, function: Function) -> str | None:
     claims = function.gradients(*function.args)
-    return _wrong_slopes(function, "gradient", function, function.douts, claims)
+    return _wrong_slopes(function, "gradient", function, function.douts, claims, unit)
 
 
 def check_forward_mode(subject: ArraySubject, dtype: str) -> None:
@@ -169,13 +180,15 @@ def check_second_order(subject: ArraySubject, dtype: str) -> None:
     """The gradient of the gradients, against finite differences of them."""
     if any(each.entry.surrogate for each in walk([subject.op], mentions)):
         pytest.skip(f"the gradient of {subject.op} is not a derivative")
-    _expect(subject, subject.calls(dtype)[::-3], _wrong_second_order, 2)
+    wrong = partial(_wrong_second_order, _unit(subject, dtype))
+    _expect(subject, subject.calls(dtype)[::-3], wrong, 2)
 
 
-def _wrong_second_order(function: Function) -> str | None:
+def _wrong_second_order(unit: float, function: Function) -> str | None:
     weights = _weights(function.args, 3)
     claims = standard().vjp(function.gradients, *function.args)[1](tuple(weights))
-    return _wrong_slopes(function, "gradient of the gradient", function.gradients, weights, claims)
+    what = "gradient of the gradient"
+    return _wrong_slopes(function, what, function.gradients, weights, claims, unit)
 
 
 def _wrong_slopes(
@@ -184,6 +197,7 @@ def _wrong_slopes(
     value: Callable[..., Sequence[Array]],
     weights: Sequence[Array],
     claims: Sequence[Array],
+    unit: float,
 ) -> str | None:
     """Along a direction in each input, a claim must lie between the slopes on its two sides."""
     args, eps = function.args, function.eps
@@ -196,17 +210,18 @@ def _wrong_slopes(
         moved = partial(_moved, value, args, index, rates)
         for step in (eps**0.5, eps**0.25, eps**0.33):
             right, left = ((_dot(moved(s), weights)[0] - centre) / s for s in (step, -step))
-            slack = eps**0.4 * (scale + size) + 64 * eps * size / step + eps**0.5
+            slack = eps**0.4 * (scale + size) + 64 * eps * size / step + eps**0.5 * unit
             between = min(left, right) - slack <= slope <= max(left, right) + slack
             # A long step may cross a jump, between whose slopes anything would lie.
             smooth = step < eps**0.3 or abs(right - left) <= 0.1 * abs(right + left)
             if (between and smooth) or not np.isfinite(right - left) or not rates.any():
                 break
         else:
+            hint = _NO_SLOPE if np.isnan(slope) else ""
             return (
                 f"the {what} by '{label}' of {function} is {shown(claim)}, which gives {slope} "
                 f"along {shown(np.asarray(rates))}, "
-                f"but finite differences give {(right + left) / 2}"
+                f"but finite differences give {(right + left) / 2}{hint}"
             )
     return None
 

@@ -27,6 +27,21 @@ def check_values(subject: ArraySubject, dtype: str) -> None:
     if dtype in (subject.home, "float32"):
         calls += [*subject.empty(dtype), *_long_rows(subject, dtype)]
     subject.expect(calls, partial(_wrong_value, subject))
+    if subject.op.reference(dtype) and dtype == subject.home:
+        _expect_a_usable_reference(subject, subject.calls(dtype))
+
+
+def _expect_a_usable_reference(subject: ArraySubject, calls: Sequence[Call]) -> None:
+    """Otherwise a slip in the reference would leave the NumPy kernel to be compared with itself."""
+    reasons = []
+    for call in calls:
+        try:
+            _ = subject.truth(call).results
+        except SILENCES as error:
+            reasons.append(f"for {call}, {error}")
+        else:
+            return
+    subject.fail(f"its 'reference' could be worked out for no call: {reasons[0]}")
 
 
 def _long_rows(subject: ArraySubject, dtype: str) -> Iterator[Call]:
