@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import yaml
 
+import opwright_ops
 from opwright.catalogue.loader import read_catalogue
 from opwright.formula.registry import Registry, standard_registry
 from opwright.oracle import points, ranges
@@ -60,6 +61,9 @@ def allows(truth, result, **point):
         ("mp.log(mp.ncdf(x))", -(2.0**400), -(2.0**799)),
         ("mp.sin(x)", -0.0, -0.0),
         ("mp.sqrt(x)", -1.0, NAN),
+        ("mp.sqrt(x)", -INF, NAN),
+        ("mp.log(x)", -INF, NAN),
+        ("mp.asin(x)", INF, NAN),
         ("mp.log(x)", -0.0, -INF),
         ("mp.gamma(x)", -0.0, -INF),
         ("mp.gamma(x)", -1.0, NAN),
@@ -78,6 +82,11 @@ def test_exact_values(define, reference, x, value):
 @pytest.mark.parametrize("reference", ["sin(exp(x))", "mp.besselj(x, x)", "exp(x) % 3"])
 def test_what_is_out_of_reach_is_unknown(define, reference):
     assert define(formula="x", reference=reference).exact({"x": 1e300}) == [None]
+
+
+def test_a_remainder_by_zero_must_be_nan():
+    truth = standard("fmod", "float64")
+    assert [allows(truth, each, x1=1.0, x2=0.0) for each in (NAN, 0.0)] == [True, False]
 
 
 def test_the_precision_of_mpmath_is_left_alone(define):
@@ -206,10 +215,22 @@ def test_a_wider_result_or_input_keeps_what_would_underflow_in_the_dtype_of_the_
     assert rounded(slope, "float64") == pytest.approx(4 * math.exp(-200), rel=1e-15, abs=0)
 
 
-def test_a_choice_between_nans_is_nan_even_if_its_condition_is_unknown(define):
-    truth = define(formula="x", reference="-x if astype(x, int8) < 0 else x")
-    assert math.isnan(truth.exact({"x": NAN})[0])
-    assert truth.exact({"x": 1e9}) == [None]
+def test_the_sign_of_nan_is_unknown_but_a_nan_still_spreads(define):
+    truth = define(inputs=["x", "y"], formula="y", reference="-y if mp.sign(x) < 0 else y")
+    assert truth.exact({"x": NAN, "y": 2.0}) == [None]
+    assert math.isnan(truth.exact({"x": NAN, "y": NAN})[0])
+    for reference in ("mp.sign(x)", "(1 if mp.sign(x) < 0 else 2) - x"):
+        assert math.isnan(define(formula="x", reference=reference).exact({"x": NAN})[0])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("package", [opwright_ops, opwright_ops.reference])
+def test_the_kernels_read_the_sign_bit_of_nan_although_the_oracle_cannot(package, dtype):
+    negative = np.arange(70) % 3 == 0
+    signs = np.where(negative, -1, 1).astype(dtype)
+    nans = np.copysign(np.full(70, NAN, dtype), signs)
+    assert package.signbit(nans).tolist() == negative.tolist()
+    assert package.copysign(np.ones_like(signs), nans).tolist() == signs.tolist()
 
 
 @pytest.mark.parametrize("name", ["abs", "sqrt", "floor", "cbrt"])

@@ -13,6 +13,7 @@ from ..formula.syntax import COMPARISONS
 from .functions import FAR, call, exact_or_blurred, off_the_cut
 from .values import (
     INDETERMINATE,
+    SIGN_OF_NAN,
     Value,
     is_complex,
     is_finite,
@@ -49,11 +50,10 @@ def operate(name: str, dtype: str, args: Sequence[Value]) -> Value:
             return decisive
         return None if any(each is None for each in args) else not decisive
     if any(each is None for each in args):
-        return None
+        spreads = dtype in dtypes.FLOATING and name not in (*COMPARISONS, "pow")
+        return next(filter(is_nan, args), None) if spreads else None
     if name in COMPARISONS or name == "logical_not":
-        return (
-            name == "not_equal" if any(map(is_nan, args)) and len(args) > 1 else _test(name, args)
-        )
+        return _test(name, args)
     if dtype not in dtypes.FLOATING + dtypes.COMPLEX:
         return _integer(name, dtype, args)
     if len(args) == 1:
@@ -63,7 +63,9 @@ def operate(name: str, dtype: str, args: Sequence[Value]) -> Value:
     return _real(name, *args)
 
 
-def _test(name: str, args: Sequence[Value]) -> bool:
+def _test(name: str, args: Sequence[Value]) -> bool | None:
+    if len(args) > 1 and any(map(is_nan, args)):
+        return None if any(each is SIGN_OF_NAN for each in args) else name == "not_equal"
     return bool(scalars.OPERATIONS[name](*args))
 
 
@@ -104,8 +106,9 @@ def _real(name: str, left: Value, right: Value) -> Value:
     with np.errstate(all="ignore"):
         result = float(ufunc(name)(_class_of(left), _class_of(right, exponent=name == "pow")))
     if result != result:
-        given = [each for each in (left, right) if is_nan(each)]
-        return given[0] if given else INDETERMINATE
+        # A remainder by 0, or of infinity, has no limit that a kernel might give instead.
+        made = math.nan if name == "remainder" else INDETERMINATE
+        return next(filter(is_nan, (left, right)), made)
     signless = any(type(each) is mp.mpf and not each for each in (left, right))
     return mp.zero if signless and result == 0 else result
 

@@ -7,7 +7,18 @@ from dataclasses import dataclass
 from mpmath.libmp import NoConvergence
 
 from ..formula import mathematical as kinds
-from .values import Value, is_complex, is_finite, is_nan, is_negative, magnitude, mp, parts, plain
+from .values import (
+    SIGN_OF_NAN,
+    Value,
+    is_complex,
+    is_finite,
+    is_nan,
+    is_negative,
+    magnitude,
+    mp,
+    parts,
+    plain,
+)
 
 # Beyond 2 ** FAR an argument counts as infinite, and below 2 ** -FAR a function is linear.
 FAR = 4096
@@ -61,9 +72,13 @@ def call(name: str, args: Sequence[Value], real: bool) -> Value:
     if any(is_complex(each) and not is_finite(each) for each in args):
         return None
     if missing := [each for each in args if is_nan(each)]:
-        return missing[0] if real else None
+        return (SIGN_OF_NAN if name == "sign" else missing[0]) if real else None
 
     result = _in_reach(name, args)
+    if result is None and real and name in kinds.MONOTONE and not args[1:] and not is_finite(first):
+        # A function that has left the real line, as log has below 0, stays off it at infinity.
+        far = _guarded(name, [math.copysign(2.0**60, first)])
+        result = far if is_complex(far) and far.imag else None
     if is_complex(result) and real:
         result = math.nan if result.imag else result.real
     if not real and result is not None:

@@ -22,6 +22,8 @@ mp.prec = 160
 
 # The NaN of 0/0, inf - inf and their kin, which says that a formula is silent at a point.
 INDETERMINATE = float("nan")
+# The sign of a NaN is NaN. Arithmetic may leave either sign bit, so how it compares is not known.
+SIGN_OF_NAN = float("nan")
 
 
 class Format(NamedTuple):
