@@ -23,6 +23,7 @@ class ShapeRule:
     args: tuple[str, ...]
     keywords: dict[str, str] = field(default_factory=dict)
     pointwise: bool = False  # a signature with no core axes
+    signature: str | None = None  # if the rule is one
 
     def __str__(self) -> str:
         keywords = (f"{name}={value}" for name, value in self.keywords.items())
@@ -92,4 +93,4 @@ def _signature(text: Text, signature: Signature, what: str) -> ShapeRule:
         raise fault(text.span, message, f"write '{mixed[0]}?' everywhere, or nowhere")
     lengths = {p.name: p.name for p in signature.params if p.name in axes and p.type == "int"}
     inputs = (each.name for each in signature.inputs)
-    return ShapeRule("gufunc", (f'"{written}"', *inputs), lengths, pointwise=not axes)
+    return ShapeRule("gufunc", (f'"{written}"', *inputs), lengths, not axes, written)

@@ -1,6 +1,5 @@
 """Guesses shapes and params for an op from its entry. Many of the guesses make no valid call."""
 
-import ast
 import math
 from collections.abc import Sequence
 from random import Random
@@ -54,7 +53,7 @@ def _related(random: Random, first: Shape, earlier: Shape) -> Shape:
 def input_shapes(op: Op, random: Random, first: Shape) -> Shapes:
     """`first` is a wish, which a signature may overrule."""
     specs = op.signature.inputs
-    signature = op.shape and op.shape.name == "gufunc" and ast.literal_eval(op.shape.args[0])
+    signature = op.shape and op.shape.signature
     cores = read_signature(signature) if signature and random.random() < 0.8 else None
     found = _from_cores(cores, random, first) if cores else []
     alike = random.random() < 0.25

@@ -288,6 +288,6 @@ def _declared_shapes(op: Op, inputs: Sequence[Any], params: Sequence[Any]) -> li
     # read_shape admits only names, literals and tuples of them.
     args = [eval(each, {}, scope) for each in op.shape.args]
     keywords = {name: eval(each, {}, scope) for name, each in op.shape.keywords.items()}
-    rule: Any = shapes.RULES.get(op.shape.name, shapes.gufunc)
+    rule: Any = shapes.gufunc if op.shape.signature else shapes.RULES[op.shape.name]
     found = rule(*args, **keywords)
     return found if isinstance(found, list) else [found]
