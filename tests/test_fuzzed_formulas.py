@@ -1,21 +1,19 @@
 """Whatever is written in a formula, it gets diagnostics, or Python and C that work.
 
-OPWRIGHT_TEST_EFFORT multiplies the number of mutants. Run as a script, it tries one batch.
+OPWRIGHT_TEST_EFFORT multiplies the number of mutants.
 """
 
 import copy
-import os
 import random
 import re
-import resource
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
+from capped import run_capped
 
 from opwright import CatalogueError, compiler
 from opwright.pipeline import generate
@@ -23,7 +21,6 @@ from opwright.testing.subject import effort
 from opwright_runtime.package import import_folder
 
 MUTANTS = 250
-CPU_SECONDS, BYTES = 120, 4 << 30
 
 HELPERS = r"""
 pair: {doc: Two., inputs: [x], outputs: [a, b], params: {k: 1}, formula: "x * k, x + 1"}
@@ -162,10 +159,8 @@ def attempt(entry, folder):
     return generated.outputs["f"].files.get("fuzzed/_c/f.c", "")
 
 
-def run_batch(seed, folder):
-    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
-    resource.setrlimit(resource.RLIMIT_AS, (BYTES, BYTES))
-    sources = []
+def run_batch(seed):
+    folder, sources = Path.cwd(), []
     for index, entry in enumerate(mutants(seed)):
         print(entry, flush=True)
         sources.append(attempt(entry, folder / f"mutant{index}"))
@@ -185,14 +180,4 @@ def test_the_entries_are_sound_before_they_are_mutated(entry, tmp_path):
 
 @pytest.mark.parametrize("seed", range(effort()))
 def test_mutants(seed, tmp_path):
-    environment = os.environ | {
-        "OPENBLAS_NUM_THREADS": "1",
-        "OPWRIGHT_CACHE_DIR": str(tmp_path / "cache"),
-    }
-    command = [sys.executable, __file__, str(seed), tmp_path]
-    done = subprocess.run(command, capture_output=True, text=True, env=environment)
-    assert done.returncode == 0, f"{done.stdout.splitlines()[-1:]}\n{done.stderr[-3000:]}"
-
-
-if __name__ == "__main__":
-    run_batch(int(sys.argv[1]), Path(sys.argv[2]))
+    run_capped(tmp_path, run_batch, seed)

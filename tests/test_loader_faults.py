@@ -1,12 +1,17 @@
-"""What the loader says about bad catalogues."""
+"""What the loader says about bad catalogues.
+
+OPWRIGHT_TEST_EFFORT multiplies the number of mutants.
+"""
 
 import random
 from pathlib import Path
 
 import pytest
+from capped import run_capped
 
 from opwright.catalogue.loader import read_catalogue
 from opwright.diagnostics import CatalogueError, Diagnostic, SourceFile, Span
+from opwright.testing.subject import effort
 
 HEAD = "format: 1\npackage: physics\nops:\n"
 GOOD = {"doc": "doc: Prose.", "inputs": "inputs: [x]", "formula": "formula: x"}
@@ -185,10 +190,14 @@ LIMITS = {
 }
 
 
-@pytest.mark.parametrize("name", LIMITS)
-def test_limits(name):
-    make, words = LIMITS[name]
-    assert words in faults(make())[-1].message
+def exceed_each_limit():
+    for name, (make, words) in LIMITS.items():
+        print(name, flush=True)
+        assert words in faults(make())[-1].message
+
+
+def test_limits(tmp_path):
+    run_capped(tmp_path, exceed_each_limit)
 
 
 def rendered(line, column, length):
@@ -214,6 +223,7 @@ def test_thousands_of_faults_take_a_line_each():
     assert lines[-1] == "2,000 faults in all"
 
 
+MUTANTS = 1500
 SEED = f"""\
 constants: {{c: 1e-6}}
 {HEAD}\
@@ -268,20 +278,26 @@ def mutated(rng):
     return data[: rng.randrange(len(data))] if rng.random() < 0.1 else data
 
 
-def test_any_bytes_give_entries_or_faults():
-    assert faults(SEED) == []
-    rng = random.Random(0)
-    for _ in range(1500):
+def load_mutants(seed):
+    rng = random.Random(seed)
+    for _ in range(MUTANTS):
         data = mutated(rng)
+        print(data, flush=True)
         try:
             catalogue, found = read_catalogue(Path("ops.yaml"), data)
         except CatalogueError as error:
             found = error.diagnostics
-            assert found, data
+            assert found
         else:
-            assert found or not catalogue.faulty, data
-            assert "<object" not in repr(catalogue), data
+            assert found or not catalogue.faulty
+            assert "<object" not in repr(catalogue)
         for each in found:
-            assert each.hint, data
-            assert each.span.column <= len(each.span.file.lines[each.span.line - 1]) + 1, data
-            assert str(each).replace("\n", "").isprintable(), data
+            assert each.hint
+            assert each.span.column <= len(each.span.file.lines[each.span.line - 1]) + 1
+            assert str(each).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("seed", range(effort()))
+def test_any_bytes_give_entries_or_faults(seed, tmp_path):
+    assert faults(SEED) == []
+    run_capped(tmp_path, load_mutants, seed)
