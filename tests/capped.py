@@ -16,7 +16,8 @@ def run_capped(folder, function, *literals):
         "OPENBLAS_NUM_THREADS": "1",
         "OPWRIGHT_CACHE_DIR": str(folder / "cache"),
     }
-    command = [sys.executable, __file__, function.__module__, function.__name__, repr(literals)]
+    module = function.__module__.rpartition(".")[2]  # it lies beside this script
+    command = [sys.executable, __file__, module, function.__name__, repr(literals)]
     done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=folder)
     assert done.returncode == 0, f"{done.stdout.splitlines()[-1:]}\n{done.stderr[-3000:]}"
 
