@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 
@@ -218,6 +219,16 @@ def test_a_stale_binary_is_an_import_error_with_the_remedy(project):
     assert "is stale, built from other sources: run `opwright generate`" in project.run("")
     project.generate()
     assert project.run("print(mine.double(1.0))") == "3.0\n"
+
+
+@pytest.mark.parametrize("kept", [0, 40, 100, 1000, 5000, 9000])
+def test_a_truncated_binary_is_an_import_error_with_the_remedy(project, kept):
+    project.generate()
+    for path in project.output.rglob("*.so"):
+        os.truncate(path, kept)
+    assert re.search("ImportError: .*mine.*: run `opwright generate`", project.run(""))
+    project.generate()
+    assert project.run("print(mine.double(1.0))") == "2.0\n"
 
 
 def test_wrong_usage(project, capsys):

@@ -1,6 +1,7 @@
 """A generated package at run time: it checks its binary, and imports each op on first use."""
 
 import os
+import struct
 import sys
 import threading
 from collections.abc import Mapping
@@ -46,6 +47,8 @@ class Package:
                 raise ImportError(f"OPWRIGHT_KERNELS is 'c', but {name} is not compiled: {_REMEDY}")
             return None
         try:
+            if _is_cut_short(path):
+                raise ImportError(f"the binary of {name} is cut short: {_REMEDY}")
             library = _core.Library(path)
             abi, built_from = library.text("ow_abi"), library.text("ow_digest")
         except (OSError, KeyError) as error:
@@ -74,6 +77,21 @@ class Package:
             f"kernels: c\nisa: {config().isa}\nthreads: {_core.get_threads()}\n"
             f"vector math: {self.fastest.library.text('ow_vector_math')}"
         )
+
+
+def _is_cut_short(path: str) -> bool:
+    """Whether a 64-bit ELF file ends before its segments do. Loading one is a SIGBUS."""
+    with open(path, "rb") as file:
+        header = file.read(64)
+        if len(header) < 64 or not header.startswith(b"\x7fELF\x02"):
+            return False  # the loader says what is wrong with these
+        start, count = struct.unpack_from("=32xQ16xH", header)
+        size, segment = os.fstat(file.fileno()).st_size, struct.Struct("=8xQ16xQ16x")
+        if start + count * segment.size > size:
+            return True
+        file.seek(start)
+        segments = segment.iter_unpack(file.read(count * segment.size))
+        return any(offset + length > size for offset, length in segments)
 
 
 class Kernels:
