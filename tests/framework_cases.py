@@ -1,10 +1,12 @@
 """Calls of every standard op, from its examples, and what ndarrays give for them."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 import structural_cases
 from numpy.testing import assert_allclose
 
@@ -13,6 +15,9 @@ import opwright_ops as ow
 from opwright.catalogue.loader import read_catalogue
 from opwright.testing.examples import inputs_of
 from opwright.testing.subject import Kernel
+
+# JAX would take most of a GPU's memory, in each worker.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 CATALOGUE, _ = read_catalogue(Path(__file__).parent.parent / "ops.yaml")
 # With no input an op has no kind to follow. A private op is reached through those that call it.
@@ -26,6 +31,12 @@ NAMES = [
 @cache
 def layers():
     return opwright.load(Path(__file__).with_name("frameworks.yaml"))
+
+
+def torch_devices():
+    """The CPU, and the GPU, whose tests are skipped where there is none."""
+    missing = not pytest.importorskip("torch").cuda.is_available()
+    return ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(missing, reason="no GPU"))]
 
 
 def mapped(function, value):

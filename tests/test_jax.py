@@ -114,6 +114,27 @@ def test_a_write_gives_a_new_array():
     assert x.tolist() == [0, 0, 0]
 
 
+@pytest.mark.parametrize("platform", ["cpu", "gpu"])
+def test_results_and_gradients_stay_on_the_device(platform):
+    if platform not in ("cpu", jax.default_backend()):
+        pytest.skip("no GPU")
+    x = jax.device_put(X, jax.devices(platform)[0])
+
+    def loss(x):
+        return ow.sum(layers().ramp(layers().snake(ow.take(x, [1, 1], axis=0), WEIGHT)))
+
+    expected = ow.value_and_grad(loss)(X)
+    for function in (jax.value_and_grad(loss), jax.jit(jax.value_and_grad(loss))):
+        for found, wanted in zip(function(x), expected, strict=True):
+            assert found.device == x.device
+            assert_allclose(found, wanted, rtol=2e-5)
+    for name in ("zeros_like", "ones_like", "empty_like"):
+        assert getattr(ow, name)(x, device=x.device).device == x.device
+    if platform == "gpu":
+        with pytest.raises(ValueError, match="zeros_like: 'device' is 'cpu', but its arrays are"):
+            ow.zeros_like(x, device="cpu")
+
+
 def test_refusals():
     x = jnp.asarray(WEIGHT)
     for function in (layers().cube, jax.jit(layers().cube), jax.grad(total(layers().cube))):
@@ -124,6 +145,6 @@ def test_refusals():
     with pytest.raises(ValueError, match=r"add: .* 'x1' has shape \(3,\), 'x2' has shape \(2,\)"):
         jax.jit(ow.add)(x, np.ones(2))
     with pytest.raises(ValueError, match="pow: requires x2 >= 0"):
-        ow.pow(jnp.asarray(np.int32([2])), -1)
+        ow.pow(jax.device_put(np.int32([2]), jax.devices("cpu")[0]), -1)
     with pytest.raises(TypeError, match="cannot mix"):
         ow.add(x, ow.asarray(1.0))

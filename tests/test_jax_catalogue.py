@@ -1,4 +1,4 @@
-"""Every standard op gives on JAX arrays what it gives on ndarrays."""
+"""Every standard op gives on JAX arrays what it gives on ndarrays, on a GPU if there is one."""
 
 import numpy as np
 import pytest

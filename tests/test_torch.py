@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -241,6 +242,19 @@ def test_promotion_and_refusals_are_ours(device):
         ow.add(ones("float32"), ow.asarray(1.0))
 
 
+@pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy])
+def test_a_huge_unsigned_index_does_not_count_from_the_end(convert):
+    x, index = torch.ones(6), convert(np.array([2**64 - 1], np.uint64))
+    for pick in (ow.getitem, ow.take, ow.take_along_axis, partial(ow.scatter_add, updates=1.0)):
+        with pytest.raises(IndexError):
+            pick(x, index)
+
+
+def test_an_index_along_an_axis_does_not_wrap():
+    with pytest.raises(IndexError):
+        ow.take_along_axis(torch.ones(6), torch.tensor([1, 9]))
+
+
 def test_lazy_tensors_and_inference_mode():
     z = torch.tensor([1 + 2j])
     assert ow.add(z.conj(), 0).tolist() == [1 - 2j]
@@ -261,11 +275,21 @@ def test_bfloat16_runs_as_torch_calls():
 
 def test_data_never_changes_device():
     there = torch.ones(3, device="meta")
-    for here in (torch.ones(3), torch.ones(()), np.ones(3), [1.0, 2.0, 3.0]):
+    for here in (torch.ones(3), np.ones(3), [1.0, 2.0, 3.0]):
         with pytest.raises(ValueError, match=r"add: .* 'x1' is on meta and 'x2' is on cpu"):
             ow.add(there, here)
     with pytest.raises(ValueError, match="'out' is on cpu"):
         ow.exp(there, out=torch.ones(3))
+    with pytest.raises(ValueError, match="'out' is on cpu"):
+        ow.exp(there[0], out=torch.ones(()))
+    with pytest.raises(ValueError, match="'x' is on cpu"):
+        ow.fill(torch.ones(()), there[0])
+    with pytest.raises(ValueError, match="'x' is on cpu and 'indices' is on meta"):
+        ow.take(torch.ones(3), there.long())
+    with pytest.raises(ValueError, match="zeros_like: 'device' is 'cpu', but its arrays are on"):
+        ow.zeros_like(there, device="cpu")
+    with pytest.raises(ValueError, match="zeros_like: 'device' must be 'cpu'"):
+        ow.zeros_like(torch.ones(3), device=there.device)
     with pytest.raises(TypeError, match="cube: cannot be lowered to torch calls"):
         layers().cube(there)
     assert layers().ramp(there).is_meta

@@ -2,29 +2,32 @@
 
 import numpy as np
 import pytest
-from framework_cases import NAMES, assert_same, cases, structural
+from framework_cases import NAMES, assert_same, cases, structural, torch_devices
 
 import opwright_ops as ow
 
 torch = pytest.importorskip("torch")
 
-# On CPU tensors, the reference ops make the same torch calls as any op does on another device.
-routes = pytest.mark.parametrize("module", [ow, ow.reference], ids=["c", "torch"])
 names = pytest.mark.parametrize("name", NAMES)
+devices = pytest.mark.parametrize("device", torch_devices())
 
 
-def tensor(array):
-    return torch.from_numpy(array.copy())
+def on(device):
+    """Functions from an ndarray to a tensor there, and from tensors that are there to ndarrays."""
+
+    def plain(tensors):
+        assert all(each.device.type == device for each in tensors)
+        return [each.numpy(force=True) for each in tensors]
+
+    return lambda array: torch.from_numpy(array.copy()).to(device), plain
 
 
-def plain(tensors):
-    assert all(isinstance(each, torch.Tensor) for each in tensors)
-    return [each.detach().resolve_conj().numpy() for each in tensors]
-
-
-@routes
+# On CPU tensors, the reference ops make the same torch calls as any op does on another device.
+@pytest.mark.parametrize("module", [ow, ow.reference], ids=["c", "torch"])
+@devices
 @names
-def test_values_and_gradients(name, module):
+def test_values_and_gradients(name, device, module):
+    tensor, plain = on(device)
     for case in (*cases(name), *structural(name)):
         assert_same(plain(case(*map(tensor, case.arrays), module=module)), case(*case.arrays))
         if pulled := case.pulled():
@@ -40,8 +43,10 @@ def test_values_and_gradients(name, module):
             assert_same(plain(found), expected)
 
 
+@devices
 @names
-def test_forward_mode(name):
+def test_forward_mode(name, device):
+    tensor, plain = on(device)
     case = list(cases(name))[-1]
     if pulled := case.pulled():
         arguments = pulled[0]
@@ -51,8 +56,10 @@ def test_forward_mode(name):
         assert_same(plain(torch.func.jvp(case.floating(tensor), *given)[1]), expected)
 
 
+@devices
 @names
-def test_bfloat16_is_float32_rounded_once(name):
+def test_bfloat16_is_float32_rounded_once(name, device):
+    tensor, _ = on(device)
     case = list(cases(name))[-1]
     narrow = [tensor(e).bfloat16() if e.dtype.kind == "f" else tensor(e) for e in case.arrays]
     wide = [each.float() if each.is_floating_point() else each for each in narrow]
@@ -64,10 +71,11 @@ def test_bfloat16_is_float32_rounded_once(name):
 
 @names
 def test_results_stay_on_the_device(name):
+    tensor, _ = on("meta")
     for case in cases(name):
         if case.is_sized_by_values:
             continue  # the meta device has no values for a shape to depend on
-        arrays = [tensor(each).to("meta") for each in case.arrays]
+        arrays = [tensor(each) for each in case.arrays]
         leaves = [arrays[index].requires_grad_() for index in case.moving if case.pulled()]
         outputs = case(*arrays)
         for found, expected in zip(outputs, case(*case.arrays), strict=True):
@@ -78,8 +86,10 @@ def test_results_stay_on_the_device(name):
             assert all(each.is_meta for each in gradients)
 
 
+@devices
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int64", "float16", "complex128"])
-def test_torch_calls_in_other_dtypes(dtype):
+def test_torch_calls_in_other_dtypes(dtype, device):
+    tensor, plain = on(device)
     failures = []
     for name in NAMES:
         op = getattr(ow, name).op
@@ -95,3 +105,14 @@ def test_torch_calls_in_other_dtypes(dtype):
         except (AssertionError, RuntimeError, TypeError) as error:
             failures.append(f"{name}: {error}")
     assert not failures, "\n".join(failures)
+
+
+@devices
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int64"])
+@pytest.mark.parametrize("name", ["matmul"])
+def test_products_that_torch_lacks(name, dtype, device, monkeypatch):
+    monkeypatch.setattr("opwright_runtime.bridges.torch_products._TERMS", 8)
+    tensor, plain = on(device)
+    for case in structural(name):
+        arrays = [(each * 9).clip(0).astype(int).astype(dtype) for each in case.arrays]
+        assert_same(plain(case(*map(tensor, arrays))), case(*arrays))

@@ -23,6 +23,8 @@ class Kind(NamedTuple):
     # (function, *arguments) -> (result, pullback), as `vjp`. With it, the other gradient functions
     # take this kind too. The function returns a tuple of arrays, and the pullback takes one.
     vjp: Callable[..., tuple[Any, Callable[[Any], Sequence[Any]]]] | None = None
+    # (constant, array): an ndarray in a form that a call takes together with one of this kind.
+    beside: Callable[[Any, Any], Any] = lambda constant, _: constant
 
 
 class Symbolic(tuple[Any, ...]):

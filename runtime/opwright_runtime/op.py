@@ -22,7 +22,15 @@ from .dtypes import DEFAULTS, DTYPES, NAMES, pick
 from .folds import run_fold
 from .inference import REFUSALS, Spec, refusal, result_shapes
 from .loops import Loops
-from .operands import Array, check_writeable, operands, targets, typed, with_plain_indices
+from .operands import (
+    Array,
+    check_writeable,
+    operands,
+    targets,
+    typed,
+    with_plain_indices,
+    without_own_device,
+)
 from .rows import Rows, shapes_of
 from .signature import Typing
 
@@ -71,6 +79,8 @@ class Op:
 
     def call(self, inputs: Sequence[Any], params: Sequence[Any], out: Any = None) -> Any:
         """Every call that the fast entry does not finish."""
+        if self.signature.device_params and inputs:
+            params = without_own_device(self.signature, inputs[0], params)
         params = self.convert(params)
         kind = find_kind(self.name, self._arrays(inputs, params, out))
         if kind is None and not inputs:

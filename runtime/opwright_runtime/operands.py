@@ -131,6 +131,15 @@ def with_plain_indices(signature: Signature, params: Sequence[Any]) -> list[Any]
     return plain
 
 
+def without_own_device(signature: Signature, first: Any, params: Sequence[Any]) -> list[Any]:
+    """The params, with None for another library's device if the first input is there already."""
+    plain, own = list(params), getattr(first, "device", "cpu")
+    for index in signature.device_params:
+        if str(own) != "cpu" and signature.params[index].admits_none and params[index] == own:
+            plain[index] = None
+    return plain
+
+
 def overlaps_itself(array: Array) -> bool:
     if array.flags.forc or not array.size:
         return False

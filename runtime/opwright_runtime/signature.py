@@ -92,6 +92,10 @@ class Signature:
         return tuple(index for index, each in enumerate(self.params) if each.type == "index")
 
     @cached_property
+    def device_params(self) -> tuple[int, ...]:
+        return tuple(index for index, each in enumerate(self.params) if each.type == "device")
+
+    @cached_property
     def promoted_params(self) -> tuple[int, ...]:
         """Which params are promoted in place of inputs: the scalars of an op that has none."""
         scalars = (index for index, each in enumerate(self.params) if each.type == "scalar")

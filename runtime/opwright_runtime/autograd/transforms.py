@@ -11,7 +11,7 @@ import numpy as np
 import opwright_ops as ow
 
 from .. import _core
-from ..dispatch import find_kind
+from ..dispatch import find_kind, kind_of
 from ..dtypes import COMPLEX, DTYPES, FLOATING
 from ..shapes.lengths import agrees
 from .arrays import cast, dtype_of, substituted
@@ -96,8 +96,8 @@ def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any,
     # Unrelated numbers do not cancel to a zero, which would hide an infinite derivative.
     random = np.random.default_rng(0)
     points = [
-        ow.add(results[i], random.uniform(0.5, 1, results[i].shape).astype(dtype_of(results[i])))
-        for i in run.floating
+        ow.add(each, _beside(random.uniform(0.5, 1, each.shape).astype(dtype_of(each)), each))
+        for each in (results[index] for index in run.floating)
     ]
 
     def pullback(*douts: Any) -> tuple[Any, ...]:
@@ -134,8 +134,9 @@ def _jacobian(name: str, f: Function, argnums: Argnums) -> Function:
         douts: list[Any] = [None] * len(run.values)
         rows = []
         for element in range(max(math.prod(shape), 1)):
-            douts[index] = np.zeros(shape, dtype)
-            douts[index].reshape(-1)[element : element + 1] = 1
+            unit = np.zeros(shape, dtype)
+            unit.reshape(-1)[element : element + 1] = 1
+            douts[index] = _beside(unit, value)
             rows.append(run.pull(douts))
         stacks = [ow.stack(column) for column in zip(*rows, strict=True)]
         if 0 in shape:  # the one row was only to learn the shapes
@@ -249,6 +250,12 @@ def _foreign_vjp(name: str, args: Sequence[Any], positions: Sequence[int]) -> An
     if kind.vjp is None:
         raise TypeError(f"{name}: cannot differentiate with respect to a {kind.library} array")
     return kind.vjp
+
+
+def _beside(constant: Any, array: Any) -> Any:
+    cls: type = type(array)
+    kind = kind_of(cls)
+    return kind.beside(constant, array) if kind else constant
 
 
 def check_scalar(name: str, result_type: Any, values: Sequence[Any]) -> None:

@@ -52,10 +52,11 @@ class _Jax(Library):
     def fresh(self, result: Any, others: Sequence[Any]) -> Any:
         return result
 
+    def is_off_cpu(self, array: Any) -> bool:
+        return not _is_traced(array) and any(each.platform != "cpu" for each in array.devices())
+
     def elements(self, array: Any) -> Array | None:
-        if _is_traced(array) or any(each.platform != "cpu" for each in array.devices()):
-            return None
-        return np.asarray(array)
+        return None if _is_traced(array) or self.is_off_cpu(array) else np.asarray(array)
 
     def function(self, name: str) -> Callable[..., Any] | None:
         return getattr(jnp, name, None)

@@ -11,12 +11,12 @@ import numpy as np
 
 from ..autograd.arrays import dtype_of, flatten, regroup
 from ..autograd.pullback import gradient_of
-from ..dtypes import ALL, COMPLEX, DEFAULTS, DTYPES, FLOATING, pick
-from ..inference import Spec, result_shapes
+from ..dtypes import ALL, COMPLEX, DEFAULTS, DTYPES, FLOATING, GROUPS, pick
+from ..inference import REFUSALS, Spec, refusal, result_shapes
 from ..operands import Array, operand, operands, typed
 from ..package import STANDARD
 from ..shapes import Shape
-from ..signature import Signature, Typing
+from ..signature import Input, Signature, Typing
 
 if TYPE_CHECKING:
     from ..op import Op
@@ -51,6 +51,10 @@ class Library(ABC):
     @abstractmethod
     def fresh(self, result: Any, others: Sequence[Any]) -> Any:
         """The result, copied if a write to it could reach another array."""
+
+    @abstractmethod
+    def is_off_cpu(self, array: Any) -> bool:
+        """Whether an array is known to be on another device."""
 
     @abstractmethod
     def elements(self, array: Any) -> Array | None:
@@ -97,6 +101,11 @@ def is_structural(op: Op) -> bool:
     return is_standard(op) and bool(op.definition.numpy) and not op.definition.elementwise
 
 
+def is_index(op: Op, spec: Input) -> bool:
+    """Whether an input holds positions or counts, as the `indices` of `take` do."""
+    return spec.dtypes == GROUPS["integer"] and is_structural(op)
+
+
 def has_own_gradient(op: Op) -> bool:
     """Whether the library must be told the gradient, and cannot be left to follow the body."""
     kinds = {gradient_of(op, each.name).kind for each in op.signature.inputs}
@@ -140,10 +149,16 @@ def prepare(
         return library.array(value, dtype)
 
     pairs = zip(inputs, typing.inputs, strict=True)
-    arrays = regroup(
-        [promoted(e, dtype) for value, dtype in pairs for e in flatten([value])], inputs
-    )
+    try:
+        flat = [promoted(each, dtype) for value, dtype in pairs for each in flatten([value])]
+    except REFUSALS as error:  # a Python scalar that the dtype cannot hold
+        raise refusal(error, op.definition, inputs) from error
+    arrays = regroup(flat, inputs)
     _check_requires(library, op, typing.dtype, arrays, params)
+    _check_device(library, signature, arrays, params)
+    for index, spec in enumerate(signature.inputs):
+        if is_index(op, spec) and arrays[index] is not None:
+            arrays[index] = library.index(arrays[index])
     params = [DTYPES[held(e.name)] if isinstance(e, np.dtype) else e for e in params]
     for index in signature.index_params:
         if key := params[index]:
@@ -186,6 +201,17 @@ def _check_requires(
         known = [None if each is None else library.elements(each) for each in flat]
         if all(a is None or b is not None for a, b in zip(flat, known, strict=True)):
             op.check_requires(dtype, regroup(known, arrays), params)
+
+
+def _check_device(
+    library: Library, signature: Signature, arrays: Sequence[Any], params: Sequence[Any]
+) -> None:
+    for index in signature.device_params:
+        if params[index] and any(e is not None and library.is_off_cpu(e) for e in flatten(arrays)):
+            raise ValueError(
+                f"{signature.name}: '{signature.params[index].name}' is 'cpu', but its arrays are "
+                f"on another device; move them with {library.name} first"
+            )
 
 
 def is_inexact(array: Any) -> bool:

@@ -16,9 +16,9 @@ from ..dispatch import Kind
 from ..dtypes import ALL, DEFAULTS, DTYPES
 from ..operands import targets
 from . import torch_eager
-from .library import BFLOAT16, Call, has_own_gradient, is_structural, prepare
+from .library import BFLOAT16, Call, has_own_gradient, is_index, is_structural, prepare
 from .lowering import can_lower, lower
-from .torch_calls import SYMBOLIC, Torch, body, declared, in_body, vjp
+from .torch_calls import SYMBOLIC, Torch, beside, body, declared, in_body, vjp
 from .torch_memory import is_eager, is_plain, is_traced, is_transformed
 from .torch_ops import registered
 
@@ -91,23 +91,27 @@ def _lowered(call: Call, arrays: Sequence[Any]) -> Sequence[Any]:
 
 
 def _device(op: Op, inputs: Sequence[Any], params: Sequence[Any], out: Any) -> torch.device:
-    """Where a call's arrays are. Only numbers and an entry's own constants are sent there."""
+    """Where a call's arrays are. Only scalars, indices and an entry's constants are sent there."""
     signature = op.signature
-    pairs = zip(signature.inputs, inputs, strict=True)
-    named = [
-        (spec.name, each)
-        for spec, value in pairs
-        for each in (value if spec.variadic and isinstance(value, list | tuple) else [value])
-    ]
-    for index in signature.index_params:
-        named += [(signature.params[index].name, each) for each in params[index] or ()]
-    named += [("out", each) for each in flatten([out])]
     places: dict[torch.device, str] = {}
-    for name, value in named:
-        if isinstance(value, torch.Tensor):
+
+    def note(name: str, value: Any, *, index: bool = False, written: bool = False) -> None:
+        is_tensor = isinstance(value, torch.Tensor)
+        has_axes = getattr(value, "ndim", 0) or isinstance(value, list | tuple)
+        if is_tensor and (written or not value.is_cpu):
             places.setdefault(value.device, name)
-        elif (getattr(value, "ndim", 0) or isinstance(value, list | tuple)) and not in_body():
+        elif has_axes and not index and (is_tensor or not in_body()):
             places.setdefault(torch_eager.CPU.device, name)
+
+    for spec, value in zip(signature.inputs, inputs, strict=True):
+        written = signature.effect == "inplace" and spec is signature.inputs[0]
+        for each in value if spec.variadic and isinstance(value, list | tuple) else [value]:
+            note(spec.name, each, index=is_index(op, spec), written=written)
+    for position in signature.index_params:
+        for each in params[position] or ():
+            note(signature.params[position].name, each, index=True)
+    for each in flatten([out]):
+        note("out", each, written=True)
     if len(places) > 1:
         found = " and ".join(f"'{name}' is on {device}" for device, name in places.items())
         raise ValueError(f"{op.name}: its arrays must be on one device, but {found}")
@@ -144,4 +148,4 @@ def _traced(op: Op, inputs: Sequence[Any], params: Sequence[Any], out: Any = Non
     )
 
 
-opwright_kind = Kind("torch", apply, vjp=vjp)
+opwright_kind = Kind("torch", apply, vjp=vjp, beside=beside)

@@ -19,6 +19,7 @@ from ..operands import Array
 from .derivatives import pull, push
 from .library import BFLOAT16, Call, Library, is_inexact
 from .torch_memory import as_ndarray, as_tensor, has_tangents, is_plain, is_traced, is_transformed
+from .torch_products import matmul
 
 if TYPE_CHECKING:
     from ..op import Op
@@ -26,14 +27,15 @@ if TYPE_CHECKING:
 # The sizes of a tensor, and the numbers that change between calls, under torch.compile.
 SYMBOLIC: Mapping[type, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
-# The Array API functions that torch has under other names. They take `axis` as one integer.
-_RENAMED: Mapping[str, Callable[..., Any]] = {
+# The Array API functions that torch has in another form. They take `axis` as one integer.
+_ADAPTED: Mapping[str, Callable[..., Any]] = {
     "max": torch.amax,
     "min": torch.amin,
     "argmax": lambda x, axis: torch.argmax(x.byte() if x.dtype is torch.bool else x, axis),
     "argmin": lambda x, axis: torch.argmin(x.byte() if x.dtype is torch.bool else x, axis),
     "cumulative_sum": torch.cumsum,
     "cumulative_prod": torch.cumprod,
+    "matmul": matmul,
 }
 
 _IN_BODY = ContextVar("in_body", default=False)
@@ -70,6 +72,8 @@ class Torch(Library):
     def array(self, value: Any, dtype: str) -> Any:
         target = getattr(torch, dtype)
         if isinstance(value, torch.Tensor):
+            if value.is_cpu and self.device.type != "cpu":
+                return value.to(self.device, target)
             return value if value.dtype is target else value.to(target)
         if type(value) not in SYMBOLIC:
             # A copy, since the caller could change an ndarray before backward reads it.
@@ -82,7 +86,10 @@ class Torch(Library):
 
     def index(self, part: Any) -> Any:
         """torch would take uint8 for a mask, and refuses most other integers."""
-        return self.array(part, "bool" if dtype_of(part) == "bool" else "int64")
+        found = self.array(part, "bool" if dtype_of(part) == "bool" else "int64")
+        if dtype_of(part) == "uint64":  # one that has wrapped must not count from the end
+            return torch.where(found < 0, torch.iinfo(found.dtype).max, found)
+        return found
 
     def fresh(self, result: Any, others: Sequence[Any]) -> Any:
         shared = result._is_view() or any(result is each for each in others)
@@ -91,21 +98,34 @@ class Torch(Library):
             shared = any(torch._C._is_alias_of(result, each) for each in plain)  # type: ignore[attr-defined]
         return result.clone() if shared else result
 
+    def is_off_cpu(self, array: Any) -> bool:
+        return not array.is_cpu
+
     def elements(self, array: Any) -> Array | None:
         readable = is_plain(array) and not is_traced() and array.dtype is not torch.bfloat16
         return as_ndarray(array) if readable else None
 
     def function(self, name: str) -> Callable[..., Any] | None:
-        return _RENAMED.get(name) or getattr(torch, name, None)
+        return _ADAPTED.get(name) or getattr(torch, name, None)
 
     def vjp(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
         return vjp(function, *arguments)
 
 
 def vjp(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
-    cpu = Torch(torch.device("cpu"))
-    tensors = [e if cpu.owns(e) else cpu.array(e, dtype_of(np.asarray(e))) for e in arguments]
-    return torch.func.vjp(function, *tensors)[:2]
+    first = next(each for each in arguments if isinstance(each, torch.Tensor))
+
+    def tensor(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return value
+        array = np.array(value)
+        return as_tensor(array) if array.ndim else beside(array, first)
+
+    return torch.func.vjp(function, *map(tensor, arguments))[:2]
+
+
+def beside(constant: Array, tensor: torch.Tensor) -> Any:
+    return Torch(tensor.device).array(constant, dtype_of(constant))
 
 
 class Saved:
