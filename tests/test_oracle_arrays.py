@@ -5,10 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
-from opwright.formula.registry import standard_registry
+from opwright.catalogue.loader import read_catalogue
+from opwright.formula.registry import Registry, standard_registry
 from opwright.oracle import ranges
 from opwright.oracle.arrays.call import Call, Unknown
+from opwright.oracle.arrays.truth import ArrayTruth
+from opwright.oracle.definitions import Definitions
 from opwright.oracle.truth import differentiated, is_random
 from opwright.testing.arrays import Subject
 
@@ -47,3 +51,13 @@ def test_a_fold_that_only_picks_adds_no_error():
     (first, _) = allowed("softmax", np.array([1e6, 1e6], np.float32))
     assert ranges.holds(first, 0.5)
     assert not ranges.holds(first, 0.500005)
+
+
+@pytest.mark.parametrize("gradient", ["x[dout]", "sort(dout)", "dout[argmax(dout, axis=-1)]"])
+def test_a_gradient_that_is_arranged_by_the_incoming_one_is_out_of_reach(gradient):
+    entry = {"doc": "Any.", "inputs": ["x"], "formula": "flip(x)", "grad": {"x": gradient}}
+    text = yaml.safe_dump({"format": 1, "package": "trial", "ops": {"f": entry}})
+    op = Registry(read_catalogue(Path("ops.yaml"), text.encode())[0]).ops["f"]
+    truth = ArrayTruth(Call(op, {"x": np.array([1.0, 2.0])}, {}), Definitions(op.registry))
+    with pytest.raises(Unknown, match="incoming gradient"):
+        truth.unroll()

@@ -106,6 +106,8 @@ class Unroller(BoundTyper):
             return only(scalar.number)
         if scalar not in self._ranges:
             names = [each.head for each in walk([scalar]) if each.kind == "input"]
+            if not all(name in self._point for name in names):
+                raise Unknown("the incoming gradient decides which element goes where")
             self.pinned |= bool(names)
             known = {name: only(self._point[name]) for name in names}
             (self._ranges[scalar],) = Carried(self._definitions, [scalar]).ranges(known)
