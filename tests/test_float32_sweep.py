@@ -28,6 +28,14 @@ def test_the_inputs_are_every_finite_float_at_the_stride():
     np.testing.assert_array_equal(swept, patterns[np.isfinite(patterns)])
 
 
+@pytest.mark.parametrize("name", ["exp", "sinh", "gelu", "lgamma"])
+def test_no_row_that_is_passed_over_would_change_the_tally(name):
+    probe = probe_of(standard_registry().ops[name], opwright_ops, "float32")
+    x = np.concatenate(list(TOOL.blocks(STRIDE)))
+    # The errors of earlier blocks are what lets a row be passed over, and one block has none.
+    assert TOOL.sweep(probe, np.array_split(x, 200)) == TOOL.sweep(probe, [x])
+
+
 @pytest.mark.parametrize("factor", [1 + 2.0**-20, np.nan])
 def test_a_fault_in_one_band_is_found(factor):
     def exp(x):

@@ -4,6 +4,7 @@ The float64 kernels, which the generated tests hold to mpmath, stand for the exa
 """
 
 import argparse
+import math
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,9 +18,11 @@ from opwright.errors import UsageError
 from opwright.formula.registry import Op, standard_registry
 from opwright.oracle import points
 from opwright.oracle.estimate import Array, Columns
+from opwright.oracle.truth import Truth
 
 _PATTERNS = 1 << 32
-_BLOCK = 1 << 15  # so that the temporaries stay in the cache
+_BLOCK = 1 << 17  # enough to hide the cost of the calls, and still in the cache
+_EXPONENT = 0x7FF << 52
 _SLACK = 1e-6  # for the error of float64, in ULP of float32
 
 
@@ -57,28 +60,48 @@ def blocks(stride: int) -> Iterator[Array]:
     steps = np.arange(_BLOCK, dtype=np.uint32) * np.uint32(stride)
     for start in range(0, _PATTERNS, _BLOCK * stride):
         x = (steps[: -((start - _PATTERNS) // stride)] + np.uint32(start)).view(np.float32)
-        yield x[np.isfinite(x)]
+        finite = np.isfinite(x)
+        yield x if finite.all() else x[finite]
 
 
 def sweep(probe: Probe, inputs: Iterable[Array]) -> list[Tally]:
-    tallies = [Tally(each) for each in probe.dtypes]
-    (name,) = probe.truth.inputs
+    truth, tallies = probe.truth, [Tally(each) for each in probe.dtypes]
+    (name,) = truth.inputs
+    limits = [_fixed_limit(truth, each.part) for each in probe.dtypes]
     for x in inputs:
-        columns = points.inside(probe.truth, {name: x})
+        columns = points.inside(truth, {name: x}) if truth.conditions.outputs else {name: x}
         if points.length(columns):
             results, wide = probe.results(columns), probe.widened(columns)
-            # Where the value is NaN there is no derivative, and so no bound on the gradient.
-            defined = ~np.isnan(wide[tallies[0].quantity])
-            for tally in tallies:
-                result, truth = results[tally.quantity], wide[tally.quantity]
-                with np.errstate(over="ignore"):
-                    inexact = result != truth.astype(np.float32)
-                inexact &= (
-                    defined if tally.quantity.part == "grad" else defined | (result == result)
-                )
-                if len(rows := np.flatnonzero(inexact)):
-                    _count(probe, tally, points.rows(columns, rows), result[rows], truth[rows])
+            value = wide[tallies[0].quantity]
+            for tally, limit in zip(tallies, limits, strict=True):
+                result, exact = results[tally.quantity], wide[tally.quantity]
+                rows = _telling(tally.quantity.part, result, exact, value, min(tally.ulp, limit))
+                if len(rows):
+                    _count(probe, tally, points.rows(columns, rows), result[rows], exact[rows])
     return tallies
+
+
+def _fixed_limit(truth: Truth, part: str) -> float:
+    """The ULP that are allowed at every input, or 0 if they depend on it."""
+    bound = truth.definitions.stated(truth.call, part)
+    if bound is None:
+        return math.inf
+    ulps, _ = bound.at(dict.fromkeys(truth.inputs))
+    return ulps if math.isfinite(ulps) else 0.0
+
+
+def _telling(part: str, result: Array, exact: Array, value: Array, least: float) -> Array:
+    """The rows whose result is not the nearest float, and may be out by `least` ULP or more."""
+    with np.errstate(all="ignore"):
+        chosen = result != exact.astype(np.float32)
+        if chosen.any():
+            chosen &= (result == result) | (exact == exact)
+            if part == "grad":  # where the value is NaN there is no derivative
+                chosen &= value == value
+        if least and chosen.any():
+            binade = (exact.view(np.int64) & _EXPONENT).view(np.float64)
+            chosen &= ~(abs(result - exact) < np.minimum(binade, 2.0**127) * (least * 2.0**-23))
+    return np.flatnonzero(chosen)
 
 
 def _count(probe: Probe, tally: Tally, columns: Columns, result: Array, wide: Array) -> None:
@@ -109,6 +132,8 @@ def main(argv: list[str] | None = None) -> int:
         parser.error(str(error))
     if not probes:
         parser.error("none of these is a unary op with a float32 result")
+    # Once it has freed a large block, glibc keeps the pages of smaller ones between calls.
+    np.empty(1 << 24, np.uint8)
     broken = 0
     for probe in probes:
         for tally in sweep(probe, blocks(arguments.stride)):
