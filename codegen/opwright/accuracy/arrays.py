@@ -12,11 +12,10 @@ from ..oracle.arrays.call import Call
 from ..oracle.arrays.calls import SILENCES
 from ..oracle.arrays.truth import ArrayTruth, element_names
 from ..oracle.estimate import Array
-from ..oracle.truth import differentiated
 from ..oracle.values import Value, is_finite, rounded
 from ..testing.arrays.subject import ArraySubject
 from ..testing.arrays.values import wrong_result
-from ..testing.pulling import own_gradients
+from ..testing.pulling import counting, own_gradients, pulled_inputs
 from .probe import Quantity
 
 MOST_ELEMENTS = 16
@@ -57,12 +56,10 @@ def _samples(subject: ArraySubject, truth: ArrayTruth, ordinary: bool) -> Iterat
         quantity = Quantity("value", outputs[index % len(outputs)].name)
         if (ulp := _error(result, list(islice(exact, result.size)))) is not None:
             yield ArraySample(quantity, call, ulp, ordinary, None if index else breach)
-    names = [n for n in differentiated(subject.op) if n in call.arrays]
-    names = [name for name in names if call.arrays[name].dtype.kind == "f"]
+    names = pulled_inputs(call)
     if not names or results[0].dtype.kind != "f" or truth.pinned or subject.signature.effect:
         return
-    # Unequal weights, since the plain sum of a softmax or a norm has no gradient to measure.
-    dout = np.arange(1, results[0].size + 1).reshape(results[0].shape).astype(results[0].dtype)
+    dout = counting(results[0])
     seeds = dict.fromkeys(truth.incoming, 0.0)
     seeds |= zip(truth.incoming, dout.ravel().tolist(), strict=False)
     gradients = own_gradients(kernel, call.inputs, call.params, names, dout)

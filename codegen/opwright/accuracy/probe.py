@@ -14,7 +14,7 @@ from opwright_runtime.autograd.transforms import vjp
 
 from ..formula.registry import Op
 from ..oracle import points, ranges
-from ..oracle.estimate import Array, Columns, estimate, is_quick
+from ..oracle.estimate import WIDER, Array, Columns, estimate, is_quick
 from ..oracle.exact import Point
 from ..oracle.program import Program
 from ..oracle.truth import Truth, is_surrogate
@@ -24,8 +24,6 @@ from ..testing.subject import Kernel
 # Moderate inputs and results have these sizes, or are zero. A `domain` can widen the inputs'.
 MODERATE_INPUTS = (1e-9, 1e9)
 MODERATE_RESULTS = (1e-30, 1e30)
-
-_WIDER = {"float16": "float64", "float32": "float64", "complex64": "complex128"}
 
 
 class Quantity(NamedTuple):
@@ -118,13 +116,13 @@ class Probe:
 
     def widened(self, columns: Columns) -> dict[Quantity, Array]:
         """The results of the kernel of the next wider dtype."""
-        wider = {n: c.astype(_WIDER.get(c.dtype.name, c.dtype.name)) for n, c in columns.items()}
+        wider = {n: c.astype(WIDER.get(c.dtype.name, c.dtype.name)) for n, c in columns.items()}
         return self.results(wider)
 
     def rivals(self, columns: Columns) -> list[dict[Quantity, Array]]:
         """Other opinions of the results. They may be wrong too, and only say where to look."""
         truth, found = self.truth, []
-        if _WIDER.get(self.dtype) in self.op.signature.dtypes:
+        if WIDER.get(self.dtype) in self.op.signature.dtypes:
             found.append(self.widened(columns))
         elif is_quick(truth.literal_program):
             found.append(self._estimated(truth.literal_program, columns, gradients=True))

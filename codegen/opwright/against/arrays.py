@@ -10,11 +10,10 @@ from opwright_runtime.inference import REFUSALS
 
 from ..oracle.arrays.call import Call
 from ..oracle.estimate import Array
-from ..oracle.truth import differentiated
 from ..testing import examples
 from ..testing.arrays.values import wrong_arrays
-from ..testing.promotion import mixes
-from ..testing.pulling import own_gradients
+from ..testing.promotion import mixes, written_types
+from ..testing.pulling import counting, own_gradients, pulled_inputs
 from .backend import Raised
 from .trial import Trial
 
@@ -57,8 +56,7 @@ def check_promotion(trial: Trial) -> None:
         except (Raised, *REFUSALS):
             continue
         if given != wanted:
-            types = (f"{n}: {getattr(v, 'dtype', type(v).__name__)}" for n, v in inputs.items())
-            trial.fail(f"{trial.foreign.name}({', '.join(types)}) gives {given}, not {wanted}")
+            trial.fail(f"{trial.foreign.name}({written_types(inputs)}) gives {given}, not {wanted}")
 
 
 def _wrong_dtype(trial: Trial, call: Call) -> str | None:
@@ -112,11 +110,7 @@ def check_gradients(trial: Trial, dtype: str) -> None:
 
 
 def _wrong_gradient(trial: Trial, call: Call) -> str | None:
-    names = [
-        name
-        for name in differentiated(trial.op)
-        if name in call.arrays and call.arrays[name].dtype.kind == "f"
-    ]
+    names = pulled_inputs(call)
     results, (out, *_) = trial.theirs(call), trial.run(trial.reference, call)
     if not names or not results or out.dtype.kind != "f" or results[0].shape != out.shape:
         return None
@@ -124,7 +118,7 @@ def _wrong_gradient(trial: Trial, call: Call) -> str | None:
     given = np.concatenate([call.arrays[name].ravel() for name in names])
     if len(np.unique(abs(given))) < len(given) or not given.all():
         return None
-    dout = np.arange(1, out.size + 1).reshape(out.shape).astype(out.dtype)
+    dout = counting(out)
     expected = own_gradients(trial.reference, call.inputs, call.params, names, dout)
     try:
         gradients = trial.foreign.gradients(call.inputs, call.params, names, dout)

@@ -19,7 +19,7 @@ from .values import parts, rounded
 Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = dict[str, Array]
 
-_WIDE = {"float16": "float64", "float32": "float64", "complex64": "complex128"}
+WIDER = {"float16": "float64", "float32": "float64", "complex64": "complex128"}
 _LONG = {"float64": "longdouble", "complex128": "clongdouble"}
 _RENAMED = {"fabs": "abs", "nint": "rint", "ln": "log", "re": "real", "im": "imag", "arg": "angle"}
 _ALIKE = """
@@ -73,7 +73,7 @@ def estimate(
     with np.errstate(all="ignore"):
         for node, places in program.steps:
             args = [values[each] for each in places]
-            dtype = _WIDE.get(node.dtype or "", node.dtype) if wide else node.dtype
+            dtype = WIDER.get(node.dtype or "", node.dtype) if wide else node.dtype
             value: Any = math.nan
             if node.kind == "call" and is_built_in(node):
                 if node.head.name == "pow" and dtype in dtypes.SIGNED:

@@ -67,6 +67,11 @@ def holds(allowed: Range, number: Any) -> bool:
     return all(part in each for part, each in zip(parts(number), allowed, strict=True))
 
 
+def is_bounded(allowed: Range) -> bool:
+    """Whether no result is infinite or NaN."""
+    return not any(each.nan or math.inf in (-each.low, each.high) for each in allowed)
+
+
 def overlap(left: Range, right: Range) -> bool:
     pairs = zip(left, right, strict=True)
     return all(a.low <= b.high and b.low <= a.high for a, b in pairs)

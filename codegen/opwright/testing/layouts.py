@@ -1,6 +1,7 @@
 """Checks that an elementwise result does not depend on how the inputs and `out` lie in memory."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeAlias
 
 import numpy as np
@@ -34,6 +35,16 @@ STORAGE: Mapping[str, Callable[[Array], Array]] = {
     "misaligned": _misaligned,
     "byte-swapped": lambda array: array.astype(array.dtype.newbyteorder()),
 }
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = _core.get_threads()
+    _core.set_threads(count)
+    try:
+        yield
+    finally:
+        _core.set_threads(before)
 
 
 def check_layouts(subject: Subject, dtype: str) -> None:
@@ -119,12 +130,9 @@ def _trials(
 
     if kernel.is_compiled(truth):
         count = _THREADED_BYTES // (2 * next(iter(columns.values())).itemsize) + 1
-        rows, threads = np.resize(every, count), _core.get_threads()
-        try:
-            _core.set_threads(max(threads, 2))
+        rows = np.resize(every, count)
+        with threads(max(_core.get_threads(), 2)):
             results = kernel(points.rows(columns, rows), params)
-        finally:
-            _core.set_threads(threads)
         yield f"{count} elements on threads", rows, results
 
 

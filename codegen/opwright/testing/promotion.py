@@ -1,7 +1,7 @@
 """Checks an op's whole promotion table against the rules as NumPy states them."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,14 +24,17 @@ def check_promotion(subject: Subject) -> None:
         params = subject.truths(dtype if supported else signature.dtypes[-1])[0].params
         if signature.chosen_dtype(list(params.values())):
             dtype, supported = signature.chosen_dtype(list(params.values())) or "", True
-        call = ", ".join(f"{n}: {getattr(v, 'dtype', type(v).__name__)}" for n, v in inputs.items())
         for kernel in kernels_for(subject, turn):
             if supported and (promoted or len(signature.dtypes) == 1):
                 problem = _wrong_result(kernel, inputs, params, dtype)
             else:
                 problem = _not_refused(kernel, inputs, params) if promoted else ""
             if problem:
-                subject.fail(f"{kernel.name}({call}) {problem}")
+                subject.fail(f"{kernel.name}({written_types(inputs)}) {problem}")
+
+
+def written_types(inputs: Mapping[str, Any]) -> str:
+    return ", ".join(f"{n}: {getattr(v, 'dtype', type(v).__name__)}" for n, v in inputs.items())
 
 
 def kernels_for(subject: Subject, turn: int) -> Sequence[Kernel]:

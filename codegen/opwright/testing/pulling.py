@@ -3,10 +3,24 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from opwright_runtime.autograd.transforms import vjp
 
+from ..oracle.arrays.call import Call
+from ..oracle.arrays.truth import differentiated_arrays
 from ..oracle.estimate import Array
 from .subject import Kernel
+
+
+def pulled_inputs(call: Call) -> list[str]:
+    """The inputs that have a gradient, and are not variadic."""
+    return [label for label in differentiated_arrays(call) if label in call.inputs]
+
+
+def counting(like: Array) -> Array:
+    """An incoming gradient of 1, 2, ..., since the plain sum of a softmax has no slope."""
+    return np.arange(1, like.size + 1).reshape(like.shape).astype(like.dtype)
 
 
 def own_gradients(

@@ -98,16 +98,19 @@ def check_laws(subject: Subject, dtype: str) -> None:
 def _broken_law(text: Text, truth: Truth, columns: Columns) -> Finding | None:
     steps = truth.law(truth.op.law(text))
     for row, point in enumerate(points.points_of(columns)):
-        holds, *sides = steps.ranges({name: ranges.only(value) for name, value in point.items()})
-        if not holds[0].high and all(map(is_finite, sides)):
-            compared = f", where it compares {' with '.join(map(described, sides[-2:]))}" * bool(
-                sides
-            )
-            where = f"{written(point, truth)} in {truth.typing.dtype}"
-            return row, f"the law '{text.value}' ({text.span}) is false at {where}{compared}"
+        found = steps.ranges({name: ranges.only(value) for name, value in point.items()})
+        if is_false(found):
+            return row, false_law(text, found, f"{written(point, truth)} in {truth.typing.dtype}")
     return None
 
 
-def is_finite(side: ranges.Range) -> bool:
-    """A law says nothing where a side may overflow or be undefined."""
-    return not any(each.nan or np.inf in (-each.low, each.high) for each in side)
+def is_false(law: Sequence[ranges.Range]) -> bool:
+    """Given its truth, then its sides. It says nothing where one may overflow or be undefined."""
+    (holds,), *sides = law
+    return not holds.high and all(map(ranges.is_bounded, sides))
+
+
+def false_law(text: Text, law: Sequence[ranges.Range], where: str) -> str:
+    sides = " with ".join(map(described, law[1:][-2:]))
+    compared = f", where it compares {sides}" if sides else ""
+    return f"the law '{text.value}' ({text.span}) is false at {where}{compared}"

@@ -355,8 +355,6 @@ def _spread(bound: Array, shape: tuple[int, ...]) -> Array:
 
 def _by_other_steps(allowed: ranges.Range, exact: Value, dtype: str) -> ranges.Range:
     """A kernel may avoid an overflow or a NaN that the steps of its reference meet."""
-    if exact is None or any(
-        each.nan or np.inf in map(abs, (each.low, each.high)) for each in allowed
-    ):
+    if exact is None or not ranges.is_bounded(allowed):
         return ranges.anything(dtype)
     return ranges.hull([allowed, ranges.within(exact, _KERNEL_ULP, 0, dtypes.working(dtype))])

@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from opwright_runtime import _core
-
 from ...oracle.arrays.call import Call
 from ...oracle.estimate import Array
-from ..layouts import STORAGE
+from ..layouts import STORAGE, threads
 from ..subject import Kernel, differing, packed
 from .gradients import Function, has_gradients
 from .subject import ArraySubject
@@ -179,13 +177,10 @@ def _kernels_differ(subject: ArraySubject, call: Call) -> str | None:
 
 
 def _threads_matter(subject: ArraySubject, call: Call) -> str | None:
-    found, threads = [], _core.get_threads()
-    try:
-        for count in (1, 2):
-            _core.set_threads(count)
+    found = []
+    for count in (1, 2):
+        with threads(count):
             found.append(_outcomes(subject, subject.kernels[0], call))
-    finally:
-        _core.set_threads(threads)
     problem = wrong_arrays(call, found[1], found[0], exact=True)
     where = f"{subject.kernels[0].name}({call}) in {call.typing.dtype}, or its gradient,"
     return problem and f"on two threads {where} {problem} on one"

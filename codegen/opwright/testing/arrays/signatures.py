@@ -12,7 +12,7 @@ from opwright_runtime.inference import REFUSALS
 from opwright_runtime.shapes.lengths import agrees
 
 from ...oracle.arrays.call import Call, input_of
-from ..promotion import computed_in, kernels_for
+from ..promotion import computed_in, kernels_for, written_types
 from ..refusals import BadCall, bad_arguments, bad_outs, expect_refusals
 from ..subject import Kernel, effort
 from .subject import ArraySubject
@@ -68,8 +68,7 @@ def check_promotion(subject: ArraySubject) -> None:
         if problem := _wrong_promotion(
             subject, kernels_for(subject, turn), call.with_arrays(arrays), labels
         ):
-            given = ", ".join(f"{label}: {each.dtype}" for label, each in arrays.items())
-            subject.fail(f"with {given}, {problem}")
+            subject.fail(f"with {written_types(arrays)}, {problem}")
 
 
 def _wrong_promotion(

@@ -15,7 +15,7 @@ from ...oracle.arrays.truth import ArrayTruth, element_names, output_labels
 from ...oracle.estimate import Array
 from ...oracle.truth import Expected
 from ..subject import differing, effort
-from ..values import described, is_finite, mismatch
+from ..values import described, false_law, is_false, mismatch
 from .subject import ArraySubject
 
 _LONG_ROWS = ((19,), (1, 18))  # a vector of any float, and then some
@@ -119,11 +119,8 @@ def _broken_law(subject: ArraySubject, text: Text, followed: list[Call], call: C
     with suppress(*SILENCES):
         elements = subject.truth(call).law_ranges(subject.op.law(text))
         followed.append(call)
-        for holds, *sides in elements:
-            if not holds[0].high and all(map(is_finite, sides)):
-                compared = f", where it compares {' with '.join(map(described, sides[-2:]))}"
-                where = f"{call} in {call.typing.dtype}{compared * bool(sides)}"
-                return f"the law '{text.value}' ({text.span}) is false at {where}"
+        if law := next(filter(is_false, elements), None):
+            return false_law(text, law, f"{call} in {call.typing.dtype}")
     return None
 
 
@@ -144,7 +141,7 @@ def _unsound_fold(subject: ArraySubject, call: Call) -> str | None:
     (x,) = call.arrays.values()
     laws = subject.truth(call).fold_laws() if x.shape == (3,) else []
     for law, left, right in laws:
-        if is_finite(left) and is_finite(right) and not ranges.overlap(left, right):
+        if ranges.is_bounded(left) and ranges.is_bounded(right) and not ranges.overlap(left, right):
             what = "its identity is wrong" if "identity" in law else "that is not associative"
             return (
                 f"it folds {subject.op.folded}, but {what}: for the elements a, b, c of {call} in "
