@@ -42,6 +42,7 @@ __all__ = [
     "may_repeat",
     "mirrored",
     "product",
+    "reduced",
     "signed",
 ]
 
