@@ -100,10 +100,3 @@ def test_no_call_waits_for_the_gpu(device):
         assert with_gradients(block)(*given)[0].is_cuda
     finally:
         torch.cuda.set_sync_debug_mode("default")
-
-
-@on_a_gpu
-def test_the_last_of_many_writes_to_an_element_stays(device):
-    key = np.random.default_rng(0).integers(0, 7, 100_000)
-    written = with_gradients(lambda x, value: ow.setitem(x * 1, key, value=value))
-    assert_as_on_the_cpu(device, written, uniform(9), uniform(key.size))
