@@ -7,12 +7,13 @@ import re
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
 
 from . import plot, report
 from .cases import OURS, PEERS, SIZES, Case
-from .processes import ROOT, cores, run_cases
+from .processes import ROOT, Process, cores
 from .results import Results, comparisons, problems
 from .suites import SUITES, matches, select
 from .timing import bandwidth
@@ -63,14 +64,16 @@ def _run(
     """Without a path to keep them in, the runs are not timed."""
     started = datetime.now().isoformat()
     for name, cases in suites.items():
-        for runner in peers:
-            if not (chosen := [case for case in cases if runner in case.runners]):
-                continue
-            print(f"{name}: {len(chosen)} cases on {runner}", end="", file=sys.stderr, flush=True)
-            start = time.monotonic()
-            for case, run in zip(chosen, run_cases(runner, chosen, bool(path)), strict=True):
-                results.of(case)[runner] = run | {"started": started}
-            print(f", {time.monotonic() - start:.0f} s", file=sys.stderr)
+        print(f"{name}: {len(cases)} cases", end="", file=sys.stderr, flush=True)
+        start = time.monotonic()
+        with ExitStack() as stack:
+            processes = {each: stack.enter_context(closing(Process(each))) for each in peers}
+            # A case's runners follow each other, so that they meet the machine in the same state.
+            for case in cases:
+                for runner in (each for each in peers if each in case.runners):
+                    run = processes[runner].run(case, timed=bool(path))
+                    results.of(case)[runner] = run | {"started": started}
+        print(f", {time.monotonic() - start:.0f} s", file=sys.stderr)
         if path:
             results.write(path)
 

@@ -1,12 +1,12 @@
-"""Starts each runner in a process of its own, one at a time, and collects what it measured."""
+"""Keeps each runner in a process of its own, and lets one run at a time."""
 
-import json
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from .cases import Case
@@ -35,23 +35,44 @@ def _environment() -> dict[str, str]:
     }
 
 
-def run_cases(runner: str, cases: Sequence[Case], timed: bool) -> list[Run]:
-    """A case that takes its process down is a failure, and the rest go on in a new process."""
-    runs: list[Run] = []
-    while pending := cases[len(runs) :]:
-        with tempfile.TemporaryDirectory() as scratch:
-            path = Path(scratch, "runs")
-            process = subprocess.run(
-                [sys.executable, "-m", f"{__package__}.worker"],
-                input=pickle.dumps((runner, pending, timed, path)),
-                capture_output=True,
-                cwd=ROOT,
-                env=_environment(),
-            )
-            started = path.exists()
-            runs += map(json.loads, path.read_text().splitlines() if started else [])
-        last_words = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        failure = f"the process ended with status {process.returncode}: {last_words[:200]}"
-        lost = cases[len(runs) :]
-        runs += [Run(failed=failure) for _ in (lost[:1] if started else lost)]
-    return runs
+class Process:
+    """One runner. It is stopped between cases, so that its idle threads slow no other runner."""
+
+    def __init__(self, runner: str) -> None:
+        self._runner = runner
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        return subprocess.Popen(
+            [sys.executable, "-m", f"{__package__}.worker", self._runner],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            cwd=ROOT,
+            env=_environment(),
+        )
+
+    def run(self, case: Case, timed: bool) -> Run:
+        """A case that takes the process down is a failure, and the next gets a new process."""
+        child = self._child = self._child or self._start()
+        assert child.stdin and child.stdout
+        child.send_signal(signal.SIGCONT)
+        try:
+            pickle.dump((case, timed), child.stdin)
+            child.stdin.flush()
+            run: Run = pickle.load(child.stdout)
+        except (EOFError, BrokenPipeError):
+            status = child.wait()
+            self._log.seek(0)
+            last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+            self.close()
+            return Run(failed=f"the process ended with status {status}: {last_words[:200]}")
+        child.send_signal(signal.SIGSTOP)
+        return run
+
+    def close(self) -> None:
+        if self._child:
+            with suppress(BrokenPipeError), self._log, self._child as child:
+                child.kill()
+        self._child = None

@@ -1,6 +1,6 @@
-"""One runner's process: it reads pickled cases, and appends a line of JSON for each to a file."""
+"""One runner's process: it reads pickled cases, and answers each with what it measured."""
 
-import json
+import os
 import pickle
 import sys
 import tracemalloc
@@ -51,21 +51,24 @@ def _run(name: str, runner: Runner, case: Case, timed: bool) -> Run:
 
 
 def main() -> None:
-    name, cases, timed, path = pickle.load(sys.stdin.buffer)
+    name = sys.argv[1]
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a library may print
     runner = peers.runner(name)
     # Once glibc has freed a large block it keeps smaller ones for reuse. That is the state of any
     # long program, and starting in it makes a time independent of the cases before it.
     np.empty(31 * 2**20, np.uint8)
-    with open(path, "a", buffering=1) as lines:
-        for case in cases:
-            try:
-                run = _run(name, runner, case, timed)
-            except Absent as reason:
-                run = {"absent": str(reason)}
-            except Exception as error:
-                message = str(error).strip().partition("\n")[0]
-                run = {"failed": f"{type(error).__name__}: {message[:200]}"}
-            print(json.dumps(run), file=lines)
+    asked = os.fdopen(0, "rb")
+    while asked.peek(1):
+        try:
+            run = _run(name, runner, *pickle.load(asked))
+        except Absent as reason:
+            run = {"absent": str(reason)}
+        except Exception as error:
+            message = str(error).strip().partition("\n")[0]
+            run = {"failed": f"{type(error).__name__}: {message[:200]}"}
+        pickle.dump(run, answers)
+        answers.flush()
 
 
 if __name__ == "__main__":

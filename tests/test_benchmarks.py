@@ -15,7 +15,7 @@ def test_the_elementwise_suite_agrees_with_numpy():
     options = ["--check", "--sizes", "10", "20K", "--peers", "opwright", "numpy"]
     process = python("-m", "benchmarks", "elementwise", *options)
     assert process.stdout == "80 cases, 0 failures or disagreements\n", process.stderr
-    assert "80 cases on opwright" in process.stderr
+    assert "elementwise: 80 cases" in process.stderr
     assert "80 cases on numpy" in process.stderr
     assert process.returncode == 0
 
@@ -25,7 +25,7 @@ REPORT = """
 from dataclasses import replace
 from benchmarks import report
 from benchmarks.cases import Case, Operand
-from benchmarks.processes import run_cases
+from benchmarks.processes import Process
 from benchmarks.results import Results
 
 inputs, runners = {"x": Operand((10,), "float32")}, ("opwright", "numpy")
@@ -34,7 +34,10 @@ cases.append(replace(cases[0], name="bad", code="exp(x, x, x)"))
 theirs = [cases[0], replace(cases[1], code="round(x)"), cases[2]]
 results = Results()
 for runner, given, times in ("opwright", cases, (1, 2, 0)), ("numpy", theirs, (8, 1, 0)):
-    for case, run, seconds in zip(cases, run_cases(runner, given, timed=False), times):
+    process = Process(runner)
+    runs = [process.run(each, timed=False) for each in given]
+    process.close()
+    for case, run, seconds in zip(cases, runs, times):
         results.of(case)[runner] = run | ({"seconds": seconds, "started": ""} if seconds else {})
 print(report.render(results, {"s": cases}, {}, None))
 """

@@ -28,7 +28,7 @@ class Runner:
     library: tuple[str, Any] | None = None  # the module that those use, by its name there
 
     def __init__(self) -> None:
-        self._array = lru_cache(12)(lambda operand: self.convert(operand.draw()))
+        self._array = lru_cache(8)(lambda operand: self.convert(operand.draw()))
 
     def convert(self, array: NDArray[Any]) -> Any:
         return array
