@@ -109,7 +109,7 @@ def test_torch_calls_in_other_dtypes(dtype, device):
 
 @devices
 @pytest.mark.parametrize("dtype", ["bool", "int8", "int64"])
-@pytest.mark.parametrize("name", ["matmul"])
+@pytest.mark.parametrize("name", ["matmul", "tensordot"])
 def test_products_that_torch_lacks(name, dtype, device, monkeypatch):
     monkeypatch.setattr("opwright_runtime.bridges.torch_products._TERMS", 8)
     tensor, plain = on(device)

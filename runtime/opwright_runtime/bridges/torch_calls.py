@@ -19,7 +19,7 @@ from ..operands import Array
 from .derivatives import pull, push
 from .library import BFLOAT16, Call, Library, is_inexact
 from .torch_memory import as_ndarray, as_tensor, has_tangents, is_plain, is_traced, is_transformed
-from .torch_products import matmul
+from .torch_products import matmul, tensordot
 
 if TYPE_CHECKING:
     from ..op import Op
@@ -36,6 +36,7 @@ _ADAPTED: Mapping[str, Callable[..., Any]] = {
     "cumulative_sum": torch.cumsum,
     "cumulative_prod": torch.cumprod,
     "matmul": matmul,
+    "tensordot": tensordot,
 }
 
 _IN_BODY = ContextVar("in_body", default=False)
