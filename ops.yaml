@@ -25,7 +25,7 @@ ops:
       x2: Second operand.
     dtypes: all
     kernel:
-      c: x1 + x2
+      c: {all: x1 + x2, bool: x1 | x2}
       numpy: np.add(x1, x2)
     reference: x1 + x2
     grad:
@@ -455,7 +455,7 @@ ops:
         floating: |
           __auto_type a = ow_to_bits(x1 > x2 ? x1 : x2);
           __auto_type b = ow_to_bits(x2 > x1 ? x2 : x1);
-          return ow_from_bits((a | b) ^ ((a ^ b) & ow_to_bits((T)-0.0)));
+          return copysign(ow_from_bits(a | b), ow_from_bits(a & b));
       numpy:
         all: np.maximum(x1, x2)
         floating: np.where(x1 == x2, np.where(np.signbit(x1), x2, x1), np.maximum(x1, x2))
@@ -624,7 +624,9 @@ ops:
       x2: Values taken where the condition is false.
     dtypes: all
     kernel:
-      c: 'condition ? x1 : x2'
+      c:
+        all: 'condition ? x1 : x2'
+        complex: 'ow_complex(condition ? creal(x1) : creal(x2), condition ? cimag(x1) : cimag(x2))'
       numpy: np.where(condition, x1, x2)
     reference: x1 if condition else x2
     grad:
@@ -931,7 +933,7 @@ ops:
     kernel:
       c: signbit(x)
       numpy: np.signbit(x)
-    reference: x < 0 or 1 / x < 0
+    reference: mp.sign(x) < 0 or 1 / x < 0
     examples:
       - {args: [[-2.0, -0.0, 0.0, 3.0]], out: [true, true, false, false]}
 
@@ -3999,7 +4001,6 @@ ops:
     shape: contracted(x1, x2, axes)
     kernel:
       numpy: np.tensordot(x1, x2, axes)
-      torch: torch.tensordot(x1, x2, opwright_runtime.shapes.contracted_axes(x1.ndim, x2.ndim, axes))
       imports: *shape_rules
     grad:
       x1:

@@ -10,13 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-INCLUDE = Path(__file__).parents[1] / "runtime/opwright_runtime/include"
-FLAGS = [
-    *["-std=gnu11", "-O2", "-ftree-vectorize", "-fvect-cost-model=dynamic", "-fno-math-errno"],
-    *["-fno-trapping-math", "-ffp-contract=off", "-fwrapv", "-fno-thread-jumps", "-fno-tree-pre"],
-    *["-fno-tree-sink", "-fPIC", "-shared", f"-I{INCLUDE}"],
-]
-ISAS = {"avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4", "-mprefer-vector-width=512"]}
+from opwright.compiler import FLAGS, GCC_FLAGS, INCLUDE, X86_ISAS
+
 CTYPES = {"float32": ("float", "f"), "float64": ("double", "")}
 SIZE = 2048  # Fits the first-level cache.
 
@@ -58,7 +53,8 @@ def build(names: list[str], isa: str, folder: Path) -> ctypes.CDLL:
                 f"LOOP(libmvec_{name}_{dtype}, {ctype}, vector_{name}{suffix}({call}))",
             ]
     (folder / "loops.c").write_text("\n".join(lines))
-    command = ["gcc", *FLAGS, *ISAS[isa], "loops.c", "-o", "loops.so", "-lmvec", "-lm"]
+    command = ["gcc", *FLAGS, *GCC_FLAGS, *X86_ISAS[isa], f"-I{INCLUDE}", "-shared", "loops.c"]
+    command += ["-o", "loops.so", "-lmvec", "-lm"]
     subprocess.run(command, cwd=folder, check=True)
     return ctypes.CDLL(str(folder / "loops.so"))
 
@@ -84,7 +80,7 @@ def nanoseconds(library: ctypes.CDLL, symbol: str, rows: NDArray[np.floating]) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--isa", choices=ISAS, default="avx2")
+    parser.add_argument("--isa", choices=["avx2", "avx512"], default="avx2")
     parser.add_argument("--functions", nargs="+", choices=RANGES, default=list(RANGES))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -74,6 +74,17 @@ ops:
     params: {n: 7, d: 2}
     dtypes: [int8]
     formula: x + n // d + n % d
+  first:
+    doc: It ignores an input.
+    inputs: [x, y]
+    dtypes: [int8]
+    formula: x + 1
+  unused:
+    doc: A param goes only where it is ignored.
+    inputs: [x]
+    params: {n: 7}
+    dtypes: [int8]
+    formula: first(x, x % n)
   averaged:
     doc: An elementwise op whose gradient asks for a shape.
     inputs: [x]
@@ -186,6 +197,14 @@ def test_integer_params(ops):
     assert (ops.stepped(x)[0], ops.stepped(x, d=0)[0]) == (5, 1)
     with pytest.raises(OverflowError, match="does not fit int8"):
         ops.stepped(x, n=1000)
+
+
+def test_an_integer_must_fit_even_if_the_callee_ignores_its_step(ops):
+    x = np.array([1], np.int8)
+    assert ops.unused(x, n=-128)[0] == 2
+    for n in (128, -129):
+        with pytest.raises(OverflowError, match="does not fit int8"):
+            ops.unused(x, n=n)
 
 
 def test_a_gradient_that_asks_for_a_shape(ops):

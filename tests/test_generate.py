@@ -250,6 +250,15 @@ def test_load_sees_each_edit_and_earlier_modules_keep_working(project):
         opwright.load(project.catalogue)
 
 
+def test_a_header_keeps_macros_that_the_vector_math_has_too(project):
+    text = "exp(F(ABS(x)) * BITS)"
+    kernel = f"kernel: {{c: {text}, numpy: np.exp(-2 * abs(x)), headers: [mine.h]}}\n    grad: none"
+    project.write(DOUBLE.replace("formula: 2 * x", kernel))
+    macros = ["F(x) (-(x))", "ABS(x) ((x) < 0 ? -(x) : (x))", "BITS 2", "real long", "INF 1e9"]
+    project.catalogue.with_name("mine.h").write_text("".join(f"#define {m}\n" for m in macros))
+    assert opwright.load(project.catalogue).double(-0.5) == pytest.approx(np.exp(-1))
+
+
 def test_load_sees_an_edit_of_a_header(project):
     kernel = "kernel: {c: factor() * x, numpy: 2 * x, headers: [factor.h]}\n    grad: none"
     project.write(DOUBLE.replace("formula: 2 * x", kernel))

@@ -211,6 +211,49 @@ def test_bits_of_a_weights_gradient_do_not_depend_on_the_thread_count(shape, thr
     assert len(results) == 1
 
 
+# Around one vector, four abreast, and a stretch of 32 of those, in each dtype.
+WIDTHS = [16, 17, 31, 32, 33, 63, 64, 65, 100, 257, 1023, 1025, 2047, 2048, 2049, 2065, 16385]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_row_has_the_same_bits_wherever_it_stands_and_counts_each_element_once(own, dtype):
+    for width in WIDTHS:
+        row = np.random.default_rng(width).normal(size=width).astype(dtype)
+        rows, exact = np.tile(row, (83, 1)), row.astype(np.longdouble)
+        for function, want in [
+            (lambda x: ow.sum(x, axis=-1), exact.sum()),
+            (lambda x: ow.var(x, axis=-1), exact.var()),
+            (lambda x: ow.softmax(x, axis=-1), np.exp(exact) / np.exp(exact).sum()),
+            (lambda x: ow.count_nonzero(x > 0, axis=-1), np.count_nonzero(row > 0)),
+            (lambda x: own.cosine(x, abs(x)), (exact * abs(exact)).sum() / (exact * exact).sum()),
+        ]:
+            alone = function(row)
+            np.testing.assert_allclose(alone, want, rtol=2e-5, atol=width * 2e-8)
+            assert (function(rows) == alone).all(), width
+
+
+def test_a_fused_sum_of_equal_terms_stays_accurate():
+    x = np.full((2, 16384), 0.1, np.float32)
+    x[:, 1::2] *= -1
+    np.testing.assert_allclose(ow.var(x, axis=-1), x[0, 0] * x[0, 0], rtol=6 * 2.0**-23)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int16", "float32", "float64"])
+def test_the_first_extreme_is_found_at_every_place(dtype):
+    for width in (5, 64, 100, 256, 257, 290, 600):
+        x = np.triu(np.ones((width, width), dtype))
+        assert ow.argmax(x, axis=-1).tolist() == list(range(width))
+        if x.dtype.kind == "f":
+            assert ow.argmin(np.where(x, np.nan, x), axis=-1).tolist() == list(range(width))
+
+
+@pytest.mark.parametrize("shape", [(15, 70), (16, 70), (300, 2100)])
+def test_a_costly_scan_is_right_whether_or_not_it_is_turned_over(shape):
+    x = np.random.default_rng(0).normal(size=shape)
+    want = np.logaddexp.accumulate(x, axis=-1)
+    np.testing.assert_allclose(ow.logcumsumexp(x, axis=-1), want, rtol=1e-13, atol=1e-14)
+
+
 def test_sums_stay_accurate_along_an_outer_axis():
     ones = np.ones((2**25, 2), "float32")
     assert ow.mean(ones, axis=0).tolist() == [1, 1]

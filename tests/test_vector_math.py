@@ -5,25 +5,22 @@ import platform
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import mpmath
 import numpy as np
 import pytest
 from numpy._core._multiarray_umath import __cpu_features__
 
-INCLUDE = Path(__file__).parents[1] / "runtime/opwright_runtime/include"
-FLAGS = [
-    *["-std=gnu11", "-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math"],
-    *["-ffp-contract=off", "-fwrapv", "-Wall", "-Wextra", "-Werror", "-fPIC", f"-I{INCLUDE}"],
-]
-GCC = ["-fvect-cost-model=dynamic", "-fno-thread-jumps", "-fno-tree-pre", "-fno-tree-sink"]
-GCC += ["-fopt-info-vec-optimized"]
-CLANG = ["-Rpass=loop-vectorize", "-fno-unroll-loops", "-Wno-pass-failed"]
-AVX2, AVX512 = ["-march=x86-64-v3"], ["-march=x86-64-v4", "-mprefer-vector-width=512"]
+from opwright import compiler
+from opwright.compiler import INCLUDE, X86_ISAS
+
+FLAGS = [*compiler.FLAGS, "-Wall", "-Wextra", "-Werror", f"-I{INCLUDE}"]
+GCC = [*compiler.GCC_FLAGS, "-fopt-info-vec-optimized"]
+CLANG = [*compiler.CLANG_FLAGS, "-Rpass=loop-vectorize", "-fno-unroll-loops"]
+AVX2, AVX512 = X86_ISAS["avx2"], X86_ISAS["avx512"]
 # The command, and the CPU feature that running its output needs.
 TARGETS = {
-    "gcc-baseline": (["gcc", *GCC, "-march=x86-64-v2"], "SSE42"),
+    "gcc-baseline": (["gcc", *GCC, *X86_ISAS["baseline"]], "SSE42"),
     "gcc-avx2": (["gcc", *GCC, *AVX2], "AVX2"),
     "gcc-avx512": (["gcc", *GCC, *AVX512], "AVX512_SKX"),
     "clang-avx2": (["clang", *CLANG, *AVX2], "AVX2"),
@@ -211,7 +208,7 @@ def test_loops_vectorise(compiled, target):
     names = EXACT - {"fmod"} if target == "gcc-baseline" else CALLS
     wanted = {f"{name}_{ctype}" for name in names for ctype in CTYPES.values()}
     if target != "gcc-baseline":
-        wanted |= {f"careful_{name}_float" for name in ("sin", "cos", "tan")}
+        wanted |= {f"careful_{name}_{c}" for name in ("sin", "cos", "tan") for c in CTYPES.values()}
     assert wanted - vectorised == set()
 
 
@@ -279,6 +276,12 @@ def test_results_stay_in_range(ours, dtype):
         assert ours(name, rng.uniform(3, 21, 200_000).astype(dtype)).max() == 1
 
 
+def test_remainders_of_every_size_of_quotient_are_exact(ours, dtype):
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    x, y = (2 ** rng.uniform(info.minexp - info.nmant, info.maxexp, (2, 50_000))).astype(dtype)
+    np.testing.assert_array_equal(ours("fmod", x, y), np.fmod(x, y))
+
+
 def test_only_huge_arguments_retry(ours, cases, dtype):
     for name in RETRYING:
         x, y, want = cases[name, dtype]
@@ -296,8 +299,8 @@ def test_only_huge_arguments_retry(ours, cases, dtype):
 def test_angles_nearest_to_multiples_of_pi(ours, dtype):
     """The convergents of pi's continued fraction are where the reduction cancels most."""
     angles, bits = [], np.finfo(dtype).nmant + 1
-    with mpmath.workprec(400):
-        for exponent in range(1 - bits, 100):
+    with mpmath.workprec(1300):
+        for exponent in range(1 - bits, np.finfo(dtype).maxexp - bits + 1):
             rest, numerators = mpmath.pi / 2 / mpmath.ldexp(1, exponent), [0, 1]
             while numerators[-1] < 2**bits:
                 numerators.append(int(rest) * numerators[-1] + numerators[-2])

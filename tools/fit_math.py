@@ -245,7 +245,21 @@ def constants(precision: Precision) -> Iterator[str]:
         yield "\n/* 1 / pi in pieces whose products with a float are exact. */"
         yield "static const double F(inverse_pi_pieces)[] = {"
         yield from (f"    {DOUBLE.literal(piece)}," for piece in pieces(1 / mp.pi, *[29] * 6))
-        yield "};"
+    else:
+        yield "\n/* Row i is 2^(16 i - 8) / pi, less an even number, in pieces of 50 bits. */"
+        yield "static const double F(inverse_pi_windows)[] = {"
+        for exponent in range(-8, precision.bias - bits + 2, 16):
+            yield f"    {', '.join(map(DOUBLE.literal, window(exponent)))},"
+    yield "};"
+
+
+def window(exponent: int) -> list[Real]:
+    with mp.workprec(exponent + 300):
+        rest, found = mp.ldexp(1, exponent) / mp.pi, []
+        for last in (1, -50, -100, -150):
+            found.append(mp.ldexp(mp.nint(mp.ldexp(rest, -last)), last))
+            rest -= found[-1]
+        return [*found[1:], rest]
 
 
 def evaluator(name: str, comment: str, literals: list[str]) -> Iterator[str]:

@@ -33,16 +33,17 @@ FLAGS = (
     "-ffp-contract=off",
     "-Werror=implicit-function-declaration",
 )
-_GCC_FLAGS = (
+GCC_FLAGS = (
     "-fvect-cost-model=dynamic",
     "--param=vect-epilogues-nomask=0",
     # These passes copy code into the arms of a select, where a vector loop pays for both copies.
     "-fno-thread-jumps",
     "-fno-tree-pre",
     "-fno-tree-sink",
+    "-fno-tree-ter",  # it would put each vector's steps together again, where they are interleaved
 )
-_CLANG_FLAGS = ("-Wno-pass-failed",)
-_X86_ISAS: Mapping[str, tuple[str, ...]] = {
+CLANG_FLAGS = ("-Wno-pass-failed",)
+X86_ISAS: Mapping[str, tuple[str, ...]] = {
     "baseline": ("-march=x86-64-v2",),
     "avx2": ("-march=x86-64-v3",),
     "avx512": ("-march=x86-64-v4", "-mprefer-vector-width=512"),
@@ -88,10 +89,10 @@ def find_compiler(without: str = "generate with --no-build") -> Compiler:
             f"cannot run the C compiler '{shlex.join(program)}': install gcc or clang, "
             f"name one in CC, or {without} to run on the NumPy kernels"
         ) from None
-    family = _CLANG_FLAGS if b"__clang__" in macros else _GCC_FLAGS
+    family = CLANG_FLAGS if b"__clang__" in macros else GCC_FLAGS
     command = (*program, *FLAGS, *family, *_words("CFLAGS"))
     identity = cache.digest(*command, macros, cache.files_digest(INCLUDE, "*.h"))
-    return Compiler(command, identity, _X86_ISAS if b"__x86_64__" in macros else {"baseline": ()})
+    return Compiler(command, identity, X86_ISAS if b"__x86_64__" in macros else {"baseline": ()})
 
 
 def _words(variable: str) -> list[str]:

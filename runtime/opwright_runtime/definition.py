@@ -55,7 +55,6 @@ class Loop(NamedTuple):
     scalars: Body | None = None  # (standard ops, own ops, *params) -> (value, dtype) of each
     retries: bool = False
     refuses: bool = False
-    repeats: bool = False  # whether it can take one set of lanes for each of a row's values
     # A quicker Loop with the same results, for where the argument at a position is this number.
     shortcuts: tuple[tuple[int, float, Any], ...] = ()
 
@@ -89,11 +88,11 @@ class Stage(NamedTuple):
     """A loop over the elements, folds of its results, and then a loop over the rows."""
 
     elements: Step | None
-    folds: tuple[
-        tuple[str, int, int], ...
-    ]  # a symbol, the slot that it folds, and that of the fold
+    folds: tuple[tuple[str, int, int], ...]  # a symbol, the slot that it folds, and the result's
     rows: Step | None
     needs: int = 0  # a bit for each earlier stage whose values it reads
+    lines: Step | None = None  # a line loop that can stand in for `elements`
+    summed: int = 0  # a bit for each fold whose source `lines` adds up, into its last slots
 
 
 class RowProgram(NamedTuple):

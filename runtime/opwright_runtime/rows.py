@@ -261,8 +261,8 @@ class Rows:
                 address(loop.symbol),
                 careful,
                 loop.lanes,
+                loop.cost,
                 len(loop.reads),
-                loop.repeats,
                 bytes(each.slots),
                 scalars,
             )
@@ -277,6 +277,8 @@ class Rows:
                     stage.needs,
                     tuple((address(symbol), *slots) for symbol, *slots in stage.folds),
                     step(stage.rows),
+                    step(stage.lines),
+                    stage.summed,
                 )
                 for stage in program.stages
             ),

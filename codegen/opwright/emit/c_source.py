@@ -193,7 +193,7 @@ def cost(node: Node) -> int:
         if CHEAP_CALL.fullmatch(word):
             total += 1
         elif dtype not in dtypes.COMPLEX and (word == "sqrt" or word in vector_math()):
-            total += 8 if word == "sqrt" else 20
+            total += {"sqrt": 8, "pow": 80}.get(word, 20)
         else:
             total += 400
     return total

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -19,6 +19,10 @@ from .rendering import render, stem
 from .stages import Schedule
 
 VECTOR_BYTES = 64
+_FLAGS_BYTES = 4
+# How many vectors a loop of some cost takes abreast. A cheaper one waits for memory. A costlier one
+# has a scalar call, or enough steps that do not wait for each other, and is slow to compile.
+_ABREAST = {range(20, 200): 4, range(200, 400): 2}
 _INEXACT = dtypes.FLOATING + dtypes.COMPLEX
 _ZERO = "OW_DECLARE_ZERO;"
 
@@ -33,10 +37,12 @@ class Loop:
     setup: tuple[str, ...]
     statements: tuple[str, ...]
     lanes: int
+    abreast: int  # the elements that it takes at once, while there are that many
     cost: int
     retries: bool
     refuses: bool
-    repeats: tuple[str, ...]  # the pointers to rows' values, which may stay on one set of lanes
+    each_line: tuple[str, ...]  # these two are only in a line loop
+    after_line: tuple[str, ...]
     shortcuts: tuple[tuple[int, float, "Loop"], ...] = ()
     symbol: str = field(default="", compare=False)
 
@@ -108,8 +114,8 @@ class KernelFile:
             return
         self.schedules[rows] = schedule = Schedule(rows)
         for stage in schedule.stages:
-            for step, kind in ((stage.elements, "elements"), (stage.rows, "rows")):
-                if step:
+            for kind in ("elements", "lines", "rows"):
+                if step := getattr(stage, kind):
                     self._add(step.program, f"{label}_{kind}")
             for folding, _, _ in stage.folds:
                 self._add_folding(folding)
@@ -181,38 +187,66 @@ class KernelFile:
             each: f"{stem(each.head)}_" if each.kind == "input" else f"v{index}"
             for index, each in enumerate(inputs)
         }
-        retries = any(may_retry(each) for each in steps if each not in inputs)
-        repeated = () if retries else program.by_row  # its flags would be gathered for each vector
-        setup, statements = [], []
-        if repeated:
-            last = len(inputs) + len(program.outputs)
-            setup.append(f"const int spread = data[{last}] == OW_ROW_VALUES_SPREAD;")
-        for index, each in enumerate(inputs):
-            setup.append(f"const {c_type(each)} *in{index} = data[{index}];")
-            truth = " != 0" if each.dtype == "bool" else ""
-            at = "lane" if each in repeated else "i"
-            statements.append(f"const {c_type(each)} {names[each]} = in{index}[{at}]{truth};")
-        for index, each in enumerate(program.outputs):
-            setup.append(f"{c_type(each)} *out{index} = data[{len(inputs) + index}];")
+        computed = [each for each in steps if each not in inputs]
+        retries, total = any(map(may_retry, computed)), sum(map(cost, computed))
+        by_line = bool(program.by_row or program.sums)
+        lanes, abreast = _widths(program, inputs, total, flags=retries or bool(program.checks))
+        stored = len(program.outputs) - program.sums
+        place = "OW_LINE({})" if by_line else "data[{}]"
 
+        places, statements, after_line = [], [], []
+        for index, each in enumerate(inputs):
+            kind, data, at = c_type(each), place.format(index), "i"
+            if each in program.by_row:
+                places.append(f"OW_EVERY_LANE({kind}, in{index}, {abreast}, *({kind} *){data})")
+                at = "lane"
+            else:
+                places.append(f"const {kind} *in{index} = {data};")
+            truth = " != 0" if each.dtype == "bool" else ""
+            statements.append(f"const {kind} {names[each]} = in{index}[{at}]{truth};")
+        setup: list[str] = []
         scalars: list[Node] = []
         statements += self._statements(program, names, setup, scalars)
         statements += [f"ow_lane->flags |= {names[c]} ? 0 : OW_REFUSED;" for c in program.checks]
-        statements += [f"out{i}[i] = {names[each]};" for i, each in enumerate(program.outputs)]
+        for index, each in enumerate(program.outputs):
+            kind, operand = c_type(each), len(inputs) + index
+            if index < stored:
+                places.append(f"{kind} *out{index} = {place.format(operand)};")
+                statements.append(f"out{index}[i] = {names[each]};")
+            else:
+                places.append(f"OW_EVERY_LANE({kind}, sums{index}, {abreast}, 0)")
+                statements.append(f"OW_ADD(sums{index}, {names[each]});")
+                after_line.append(f"OW_STORE_SUM({operand}, sums{index}, {lanes}, {abreast})")
+        lines = f"const ow_lines *lines = data[{len(inputs) + len(program.outputs)}];"
 
-        narrowest = min(dtypes.DTYPES[e.dtype or ""].itemsize for e in (*inputs, *program.outputs))
         return Loop(
             reads=tuple(reads),
             writes=tuple(each.dtype or "" for each in program.outputs),
             scalars=tuple(scalars),
-            setup=tuple(setup),
+            setup=(*([lines] if by_line else places), *setup),
             statements=tuple(statements),
-            lanes=VECTOR_BYTES // narrowest,
-            cost=sum(cost(each) for each in steps if each not in inputs),
+            lanes=lanes,
+            abreast=abreast,
+            cost=total,
             retries=retries,
-            repeats=tuple(f"in{i}" for i, each in enumerate(inputs) if each in repeated),
             refuses=bool(program.checks),
+            each_line=tuple(places) if by_line else (),
+            after_line=tuple(after_line),
         )
+
+
+def _widths(program: Program, inputs: Sequence[Node], total: int, flags: bool) -> tuple[int, int]:
+    """A loop's lanes, which fill a vector of its narrowest operand, and its elements abreast."""
+    sizes = [dtypes.DTYPES[each.dtype or ""].itemsize for each in (*inputs, *program.outputs)]
+    lanes = VECTOR_BYTES // min(*sizes, _FLAGS_BYTES if flags else VECTOR_BYTES)
+    kinds = {each.dtype or "" for each in program.steps()}
+    vectors = next((count for costs, count in _ABREAST.items() if total in costs), 1)
+    if program.on_rows or not kinds.intersection(_INEXACT):
+        vectors = 1
+    if program.sums:  # each addition waits for the last one in its lane
+        vectors = 4
+    widest = max(dtypes.DTYPES[each].itemsize for each in kinds)
+    return lanes, max(lanes, min(VECTOR_BYTES, vectors * VECTOR_BYTES // widest))
 
 
 def package_digest(sources: Mapping[str, str]) -> str:

@@ -229,9 +229,7 @@ class _Module:
                 make("static", "tuple", [plain(s.args[0]), constant(s.dtype)]) for s in loop.scalars
             ]
             items.append(f"scalars={self.on_params('_uniform', make('static', 'tuple', pairs))}")
-        items += [
-            f"{flag}=True" for flag in ("retries", "refuses", "repeats") if getattr(loop, flag)
-        ]
+        items += [f"{flag}=True" for flag in ("retries", "refuses") if getattr(loop, flag)]
         if loop.shortcuts:
             listed = (f"({i}, {n}, {self.declare(each, plain)})" for i, n, each in loop.shortcuts)
             items.append(f"shortcuts={tuple_of(listed)}")

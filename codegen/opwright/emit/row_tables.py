@@ -43,9 +43,10 @@ def row_program_source(
         slots.append(f'_d.Slot("{slot.dtype}", "{slot.level}"{end})')
     for stage in schedule.stages:
         folds = tuple((kernels.foldings[each], *ends) for each, *ends in stage.folds)
-        needs = f", needs={stage.needs:#b}" if stage.needs else ""
+        rest = f", needs={stage.needs:#b}" if stage.needs else ""
+        rest += f", lines={step(stage.lines)}, summed={stage.summed:#b}" if stage.lines else ""
         stages.append(
-            f"_d.Stage({step(stage.elements)}, {literal(folds)}, {step(stage.rows)}{needs})"
+            f"_d.Stage({step(stage.elements)}, {literal(folds)}, {step(stage.rows)}{rest})"
         )
         total += kernels.loops[stage.elements.program].cost if stage.elements else 0
         total += sum(_cost(each) for each, *_ in stage.folds)

@@ -1,14 +1,16 @@
 """Splits a row program into stages: a loop over elements, folds of its results, one over rows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from opwright_runtime import dtypes
 
 from ..formula.inline import Program, array_args
 from ..formula.levels import is_reduction
 from ..formula.nodes import Node, walk
 from ..formula.row_fusion import Folding, RowProgram
 from ..formula.typer import Unfusable
-from .c_source import cost
+from .c_source import cost, may_retry
 
 # The limits of the runtime's driver.
 MAX_ARRAYS = 32
@@ -18,6 +20,8 @@ MAX_FOLDS = 16
 
 # A value that takes more instructions than this is kept for a later stage, not computed again.
 WORTH_KEEPING = 6
+# A loop that takes more than this for a set of lanes gains too little from having a line loop too.
+LINE_COST = 80
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Stage:
     folds: tuple[tuple[Folding, int, int], ...]  # each with its source and target slots
     rows: Step | None
     needs: int  # a bit for each earlier stage whose kept values it reads
+    lines: Step | None = None  # does the same as `elements`, a line at a time
+    summed: int = 0  # a bit for each fold whose source `lines` adds up, into its last slots
 
 
 class Schedule:
@@ -147,6 +153,37 @@ class Schedule:
             or max(map(len, folds)) > MAX_FOLDS
         ):
             raise Unfusable("it has too many reductions or arrays for one kernel")
+        self.stages = [self._with_lines(each) for each in self.stages]
+
+    def _with_lines(self, stage: Stage) -> Stage:
+        """A line loop holds rows' values and sums in registers, where a plain one needs buffers."""
+        if not stage.elements or len(self.slots) + len(stage.folds) > MAX_SLOTS:
+            return stage
+        program, slots = stage.elements.program, stage.elements.slots
+        leaves = program.leaves or ()
+        written = dict(zip(slots[len(leaves) :], program.outputs, strict=True))
+        sums = {
+            index: source
+            for index, (folding, source, _) in enumerate(stage.folds)
+            if folding.adds and source in written
+        }
+        by_row = frozenset(leaves) - self._elements
+        steps = [each for each in program.steps() if each not in leaves]
+        sizes = [dtypes.DTYPES[self.slots[each].dtype].itemsize for each in slots]
+        too_costly = sum(map(cost, steps)) * max(sizes) > LINE_COST * min(sizes)
+        # It would gather the flag of a step that may retry once for each vector.
+        if not (sums or by_row) or too_costly or any(map(may_retry, steps)):
+            return stage
+        wanted = {source for i, (_, source, _) in enumerate(stage.folds) if i not in sums}
+        wanted.update(*(s.elements.slots for s in self.stages if s.elements and s is not stage))
+        stored = [each for each in written if each in wanted or each not in sums.values()]
+        outputs = tuple(written[each] for each in (*stored, *sums.values()))
+        partials = [self._new(written[each], "element") for each in sums.values()]
+        lines = Step(
+            Program(outputs, leaves, by_row=by_row, sums=len(sums)),
+            (*slots[: len(leaves)], *stored, *partials),
+        )
+        return replace(stage, lines=lines, summed=sum(1 << index for index in sums))
 
     def _keep(self, by_element: list[list[tuple[Node, int]]]) -> dict[Node, tuple[int, int]]:
         """Has stages also write the costly values that later ones use: their depths and slots."""
@@ -182,6 +219,5 @@ class Schedule:
         reached = walk(outputs, lambda node: () if node in known else array_args(node))
         leaves = tuple(node for node in reached if node in known)
         slots = (*(known[each] for each in leaves), *(slot for _, slot in written))
-        by_element = self.slots[written[0][1]].level == "element"
-        by_row = frozenset(each for each in leaves if by_element and each not in self._elements)
-        return Step(Program(outputs, leaves, by_row=by_row), slots)
+        on_rows = self.slots[written[0][1]].level != "element"
+        return Step(Program(outputs, leaves, on_rows=on_rows), slots)

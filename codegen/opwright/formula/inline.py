@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opwright_runtime import dtypes
 
@@ -32,7 +32,11 @@ class Program:
     leaves: tuple[Node, ...] | None = None  # the steps that it is given, if not just its inputs
     checks: tuple[Node, ...] = ()  # `requires` conditions on elements
     guards: tuple[Node, ...] = ()  # `requires` conditions on params
-    by_row: frozenset[Node] = frozenset()  # the leaves that are the same along a row
+    # Of a line loop: the leaves that are the same along a line, and how many of the last outputs
+    # are added up along it.
+    by_row: frozenset[Node] = frozenset()
+    sums: int = 0
+    on_rows: bool = False  # whether it computes rows' own values, of which a call has few
     # Quicker programs with the same results, each for one input being one Python number.
     shortcuts: tuple[tuple[int, float, "Program"], ...] = ()
 
@@ -109,11 +113,13 @@ def inline(typer: Typer, roots: Sequence[Node], top: Node, rows: Levels | None =
             done[node] = (args[0] if node.kind == "mark" else node,)
 
     checks = [typer.cast(done[each][0], "bool") for each in conditions if each.is_array]
-    return Program(
+    program = Program(
         tuple(done[each][0] for each in roots),
         checks=tuple(dict.fromkeys(each for each in checks if not each.number)),
-        guards=tuple(dict.fromkeys(each for each in conditions if not each.is_array)),
     )
+    kept = set(program.steps())
+    conditions += (test for each in done if each not in kept for test in _fitting(each))
+    return replace(program, guards=tuple(dict.fromkeys(e for e in conditions if not e.is_array)))
 
 
 def _check_inlinable(call: Node, top: Node, rows: Levels | None) -> None:
@@ -148,6 +154,14 @@ def _admissions(call: Node) -> Iterator[Node]:
             test = make("static", "admits", [given, constant(param.type)])
             absent = static("is_none", [given]) if param.admits_none else constant(False)
             yield branch(absent, constant(True), test)
+
+
+def _fitting(step: Node) -> Iterator[Node]:
+    """A callee may ignore an argument, whose steps then leave the loop. Their ints must fit too."""
+    if step.kind == "cast" and step.dtype in dtypes.GROUPS["integer"] and not array_args(step):
+        low, high = (constant(dtypes.limit(end, step.dtype)) for end in ("dtype_min", "dtype_max"))
+        for pair in ((low, step.args[0]), (step.args[0], high)):
+            yield static("less_equal", pair)
 
 
 def _may_be_bool(plain: Node) -> bool:

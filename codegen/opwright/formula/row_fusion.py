@@ -27,6 +27,7 @@ class Folding:
     identity: Node | None
     commutative: bool
     position: bool
+    adds: bool  # whether it is a plain sum of real numbers, which a line loop can take itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +99,7 @@ def _row_program(
     whole = (levels.inputs_of(each, through_folds=False) for each in levels.whole)
     complete = (levels.inputs_of(each, through_folds=True) for each in outputs_of(call))
     summed = {each.dtype or "" for each in program.outputs} if backward else set()
-    add = call.head.registry.standard.ops["sum"]
+    total = call.head.registry.standard.ops["sum"]
     return RowProgram(
         program,
         tuple(wanted),
@@ -109,7 +110,7 @@ def _row_program(
         tuple(dict.fromkeys(frozenset(each or ()) for each in complete)),
         levels.leading,
         {
-            dtype: _folding(typed_call(add, add.signature.resolve([[dtype]])))
+            dtype: _folding(typed_call(total, total.signature.resolve([[dtype]])))
             for dtype in sorted(summed)
         },
     )
@@ -141,7 +142,6 @@ def _folding(call: Node) -> Folding:
     varies = any(each.number is None for each in (*uniform, *([identity] if identity else [])))
     if varies or combine.checks or combine.guards:
         raise Unfusable(f"the step of '{op.name}' depends on a param or has a condition")
-    commutative = is_commutative(op.folded)
-    return Folding(
-        op.name, working, combine, body.kind == "scan", identity, commutative, body.position
-    )
+    scan, commutative = body.kind == "scan", is_commutative(op.folded)
+    adds = step.calls("add") and working not in ("bool", *dtypes.COMPLEX) and not body.position
+    return Folding(op.name, working, combine, scan, identity, commutative, body.position, adds)

@@ -55,5 +55,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="27b673dd0f2b86eb",
+    digest="5674f1696299ed3e",
 )

@@ -62,5 +62,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="c3375a2191f255de",
+    digest="6180bc4a7e3d9ef8",
 )

@@ -61,14 +61,18 @@ def _axis(_ow, _own, _length, x, axis):
     return axis
 
 
+_float32_lines = _d.Loop("ow__euclidean_norm__float32_lines", (0,), ("float64",), lanes=16, cost=2)
 _float32_elements = _d.Loop("ow__euclidean_norm__float32_elements", (0,), ("float64",), lanes=16, cost=2)
 _float32_rows = _d.Loop("ow__euclidean_norm__float32_rows", (0,), ("float32",), lanes=16, cost=10)
 _float32_backward_rows = _d.Loop("ow__euclidean_norm__float32_backward_rows", (0,), ("float32",), lanes=16, cost=2)
-_float32_backward_elements = _d.Loop("ow__euclidean_norm__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=8, repeats=True)
+_float32_backward_lines = _d.Loop("ow__euclidean_norm__float32_backward_lines", (0, 1, 2), ("float32",), lanes=16, cost=8)
+_float32_backward_elements = _d.Loop("ow__euclidean_norm__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=8)
+_float64_lines = _d.Loop("ow__euclidean_norm__float64_lines", (0,), ("float64", "float64", "float64"), lanes=8, cost=11)
 _float64_elements = _d.Loop("ow__euclidean_norm__float64_elements", (0,), ("float64", "float64", "float64"), lanes=8, cost=11)
 _float64_rows = _d.Loop("ow__euclidean_norm__float64_rows", (0, 1, 2), ("float64",), lanes=8, cost=16)
 _float64_backward_rows = _d.Loop("ow__euclidean_norm__float64_backward_rows", (0,), ("float64",), lanes=8, cost=2)
-_float64_backward_elements = _d.Loop("ow__euclidean_norm__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=8, repeats=True)
+_float64_backward_lines = _d.Loop("ow__euclidean_norm__float64_backward_lines", (0, 1, 2), ("float64",), lanes=8, cost=8)
+_float64_backward_elements = _d.Loop("ow__euclidean_norm__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=8)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -76,9 +80,10 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept", result=0),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 3)), (("ow__euclidean_norm__fold_sum_float64", 3, 2),), _d.Step(_float32_rows, (2, 1))),
+        _d.Stage(_d.Step(_float32_elements, (0, 3)), (("ow__euclidean_norm__fold_sum_float64", 3, 2),), _d.Step(_float32_rows, (2, 1)), lines=_d.Step(_float32_lines, (0, 4)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -94,7 +99,7 @@ _backward_2 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float32_backward_rows, (2, 4))),
-        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 4, 3)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 4, 3)), (), None, lines=_d.Step(_float32_backward_lines, (1, 0, 4, 3)), summed=0b0),
     ),
     cost=8,
     whole=((0,),),
@@ -111,9 +116,12 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow__euclidean_norm__fold_sum_float64", 5, 2), ("ow__euclidean_norm__fold_sum_float64", 6, 3), ("ow__euclidean_norm__fold_sum_float64", 7, 4)), _d.Step(_float64_rows, (2, 3, 4, 1))),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow__euclidean_norm__fold_sum_float64", 5, 2), ("ow__euclidean_norm__fold_sum_float64", 6, 3), ("ow__euclidean_norm__fold_sum_float64", 7, 4)), _d.Step(_float64_rows, (2, 3, 4, 1)), lines=_d.Step(_float64_lines, (0, 8, 9, 10)), summed=0b111),
     ),
     cost=20,
     whole=((0,),),
@@ -129,7 +137,7 @@ _backward_4 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float64_backward_rows, (2, 4))),
-        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 4, 3)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 4, 3)), (), None, lines=_d.Step(_float64_backward_lines, (1, 0, 4, 3)), summed=0b0),
     ),
     cost=8,
     whole=((0,),),
@@ -153,5 +161,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="5d91dcd79a2300ee",
+    digest="00adf78a67596595",
 )

@@ -68,5 +68,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="b46d327155ec0dde",
+    digest="4da7cba0ec01e464",
 )

@@ -70,12 +70,16 @@ def _when_6(_ow, _own, _length, x, axis, dtype, keepdims):
     return False if keepdims else (False if (axis is None) else True)
 
 
-_float32_backward_elements = _d.Loop("ow__largest__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=5, repeats=True)
+_float32_backward_lines = _d.Loop("ow__largest__float32_backward_lines", (0, 1), ("float32",), lanes=16, cost=5)
+_float32_backward_elements = _d.Loop("ow__largest__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=5)
 _float32_backward_rows = _d.Loop("ow__largest__float32_backward_rows", (0, 1), ("float32",), lanes=16, cost=7)
-_float32_backward_elements_2 = _d.Loop("ow__largest__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=5, repeats=True)
-_float64_backward_elements = _d.Loop("ow__largest__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=5, repeats=True)
+_float32_backward_lines_2 = _d.Loop("ow__largest__float32_backward_lines_2", (0, 1, 2), ("float32",), lanes=16, cost=5)
+_float32_backward_elements_2 = _d.Loop("ow__largest__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=5)
+_float64_backward_lines = _d.Loop("ow__largest__float64_backward_lines", (0, 1), ("float64",), lanes=8, cost=5)
+_float64_backward_elements = _d.Loop("ow__largest__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=5)
 _float64_backward_rows = _d.Loop("ow__largest__float64_backward_rows", (0, 1), ("float64",), lanes=8, cost=7)
-_float64_backward_elements_2 = _d.Loop("ow__largest__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=5, repeats=True)
+_float64_backward_lines_2 = _d.Loop("ow__largest__float64_backward_lines_2", (0, 1, 2), ("float64",), lanes=8, cost=5)
+_float64_backward_elements_2 = _d.Loop("ow__largest__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=5)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -85,7 +89,7 @@ _forward_1 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__largest__fold_largest_float32", 0, 1),), None),
     ),
-    cost=15,
+    cost=13,
     whole=((0,),),
     complete=((0,),),
 )
@@ -98,10 +102,11 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5)), lines=_d.Step(_float32_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float32_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,), (0, 1)),
@@ -116,7 +121,7 @@ _forward_3 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__largest__fold_largest_float32", 0, 1),), None),
     ),
-    cost=15,
+    cost=13,
     whole=((0,),),
     complete=((0,),),
 )
@@ -129,10 +134,11 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5)), lines=_d.Step(_float32_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float32_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -149,10 +155,11 @@ _backward_5 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5)), lines=_d.Step(_float32_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float32_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -167,7 +174,7 @@ _forward_6 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__largest__fold_largest_float64", 0, 1),), None),
     ),
-    cost=15,
+    cost=13,
     whole=((0,),),
     complete=((0,),),
 )
@@ -180,10 +187,11 @@ _backward_7 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5)), lines=_d.Step(_float64_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float64_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,), (0, 1)),
@@ -198,7 +206,7 @@ _forward_8 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__largest__fold_largest_float64", 0, 1),), None),
     ),
-    cost=15,
+    cost=13,
     whole=((0,),),
     complete=((0,),),
 )
@@ -211,10 +219,11 @@ _backward_9 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5)), lines=_d.Step(_float64_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float64_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -231,10 +240,11 @@ _backward_10 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow__largest__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5)), lines=_d.Step(_float64_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float64_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -264,5 +274,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_8, _backward_9, ("x",), when=_when_5),
         _d.RowVariant("float64", ("float64",), _axis, _forward_8, _backward_10, ("x",), when=_when_6),
     ),
-    digest="67ce8b51a2d0c143",
+    digest="11e4f96f9333191c",
 )

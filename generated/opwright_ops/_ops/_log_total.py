@@ -49,12 +49,16 @@ def _axis(_ow, _own, _length, x, axis):
     return axis
 
 
+_float32_lines = _d.Loop("ow__log_total__float32_lines", (0,), ("float32", "float32"), lanes=16, cost=24)
 _float32_elements = _d.Loop("ow__log_total__float32_elements", (0,), ("float32", "float32"), lanes=16, cost=24)
 _float32_rows = _d.Loop("ow__log_total__float32_rows", (0, 1), ("float32",), lanes=16, cost=23)
-_float32_backward_elements = _d.Loop("ow__log_total__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=23, repeats=True)
+_float32_backward_lines = _d.Loop("ow__log_total__float32_backward_lines", (0, 1, 2), ("float32",), lanes=16, cost=23)
+_float32_backward_elements = _d.Loop("ow__log_total__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=23)
+_float64_lines = _d.Loop("ow__log_total__float64_lines", (0,), ("float64", "float64"), lanes=8, cost=24)
 _float64_elements = _d.Loop("ow__log_total__float64_elements", (0,), ("float64", "float64"), lanes=8, cost=24)
 _float64_rows = _d.Loop("ow__log_total__float64_rows", (0, 1), ("float64",), lanes=8, cost=23)
-_float64_backward_elements = _d.Loop("ow__log_total__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=23, repeats=True)
+_float64_backward_lines = _d.Loop("ow__log_total__float64_backward_lines", (0, 1, 2), ("float64",), lanes=8, cost=23)
+_float64_backward_elements = _d.Loop("ow__log_total__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=23)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -64,9 +68,11 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 4, 5)), (("ow__log_total__fold_sum_float32", 4, 2), ("ow__log_total__fold_sum_float32", 5, 3)), _d.Step(_float32_rows, (2, 3, 1))),
+        _d.Stage(_d.Step(_float32_elements, (0, 4, 5)), (("ow__log_total__fold_sum_float32", 4, 2), ("ow__log_total__fold_sum_float32", 5, 3)), _d.Step(_float32_rows, (2, 3, 1)), lines=_d.Step(_float32_lines, (0, 6, 7)), summed=0b11),
     ),
     cost=30,
     whole=((0,),),
@@ -80,7 +86,7 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float32", "element", result=0),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 2, 3)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 2, 3)), (), None, lines=_d.Step(_float32_backward_lines, (1, 0, 2, 3)), summed=0b0),
     ),
     cost=23,
     whole=((0,),),
@@ -95,9 +101,11 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 4, 5)), (("ow__log_total__fold_sum_float64", 4, 2), ("ow__log_total__fold_sum_float64", 5, 3)), _d.Step(_float64_rows, (2, 3, 1))),
+        _d.Stage(_d.Step(_float64_elements, (0, 4, 5)), (("ow__log_total__fold_sum_float64", 4, 2), ("ow__log_total__fold_sum_float64", 5, 3)), _d.Step(_float64_rows, (2, 3, 1)), lines=_d.Step(_float64_lines, (0, 6, 7)), summed=0b11),
     ),
     cost=30,
     whole=((0,),),
@@ -111,7 +119,7 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float64", "element", result=0),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 2, 3)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 2, 3)), (), None, lines=_d.Step(_float64_backward_lines, (1, 0, 2, 3)), summed=0b0),
     ),
     cost=23,
     whole=((0,),),
@@ -135,5 +143,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="8e861b0d815e4016",
+    digest="e3477475fdd0a3a9",
 )

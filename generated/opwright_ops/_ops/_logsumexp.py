@@ -48,17 +48,23 @@ def _axis(_ow, _own, _length, x, axis):
 
 
 _float32_rows = _d.Loop("ow__logsumexp__float32_rows", (0,), ("float32",), lanes=16, cost=3)
-_float32_elements = _d.Loop("ow__logsumexp__float32_elements", (0, 1), ("float32", "float32"), lanes=16, cost=25, repeats=True)
+_float32_lines = _d.Loop("ow__logsumexp__float32_lines", (0, 1), ("float32", "float32"), lanes=16, cost=25)
+_float32_elements = _d.Loop("ow__logsumexp__float32_elements", (0, 1), ("float32", "float32"), lanes=16, cost=25)
 _float32_rows_2 = _d.Loop("ow__logsumexp__float32_rows_2", (0, 1, 2), ("float32",), lanes=16, cost=24)
-_float32_backward_elements = _d.Loop("ow__logsumexp__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=22, repeats=True)
+_float32_backward_lines = _d.Loop("ow__logsumexp__float32_backward_lines", (0, 1), ("float32", "float32"), lanes=16, cost=22)
+_float32_backward_elements = _d.Loop("ow__logsumexp__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=22)
 _float32_backward_rows = _d.Loop("ow__logsumexp__float32_backward_rows", (0, 1), ("float32",), lanes=16, cost=9)
-_float32_backward_elements_2 = _d.Loop("ow__logsumexp__float32_backward_elements_2", (0, 1), ("float32",), lanes=16, cost=1, repeats=True)
+_float32_backward_lines_2 = _d.Loop("ow__logsumexp__float32_backward_lines_2", (0, 1), ("float32",), lanes=16, cost=1)
+_float32_backward_elements_2 = _d.Loop("ow__logsumexp__float32_backward_elements_2", (0, 1), ("float32",), lanes=16, cost=1)
 _float64_rows = _d.Loop("ow__logsumexp__float64_rows", (0,), ("float64",), lanes=8, cost=3)
-_float64_elements = _d.Loop("ow__logsumexp__float64_elements", (0, 1), ("float64", "float64"), lanes=8, cost=25, repeats=True)
+_float64_lines = _d.Loop("ow__logsumexp__float64_lines", (0, 1), ("float64", "float64"), lanes=8, cost=25)
+_float64_elements = _d.Loop("ow__logsumexp__float64_elements", (0, 1), ("float64", "float64"), lanes=8, cost=25)
 _float64_rows_2 = _d.Loop("ow__logsumexp__float64_rows_2", (0, 1, 2), ("float64",), lanes=8, cost=24)
-_float64_backward_elements = _d.Loop("ow__logsumexp__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=22, repeats=True)
+_float64_backward_lines = _d.Loop("ow__logsumexp__float64_backward_lines", (0, 1), ("float64", "float64"), lanes=8, cost=22)
+_float64_backward_elements = _d.Loop("ow__logsumexp__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=22)
 _float64_backward_rows = _d.Loop("ow__logsumexp__float64_backward_rows", (0, 1), ("float64",), lanes=8, cost=9)
-_float64_backward_elements_2 = _d.Loop("ow__logsumexp__float64_backward_elements_2", (0, 1), ("float64",), lanes=8, cost=1, repeats=True)
+_float64_backward_lines_2 = _d.Loop("ow__logsumexp__float64_backward_lines_2", (0, 1), ("float64",), lanes=8, cost=1)
+_float64_backward_elements_2 = _d.Loop("ow__logsumexp__float64_backward_elements_2", (0, 1), ("float64",), lanes=8, cost=1)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -70,12 +76,14 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow__logsumexp__fold_largest_float32", 0, 2),), _d.Step(_float32_rows, (2, 5))),
-        _d.Stage(_d.Step(_float32_elements, (0, 5, 6, 7)), (("ow__logsumexp__fold_sum_float32", 6, 3), ("ow__logsumexp__fold_sum_float32", 7, 4)), _d.Step(_float32_rows_2, (5, 3, 4, 1))),
+        _d.Stage(_d.Step(_float32_elements, (0, 5, 6, 7)), (("ow__logsumexp__fold_sum_float32", 6, 3), ("ow__logsumexp__fold_sum_float32", 7, 4)), _d.Step(_float32_rows_2, (5, 3, 4, 1)), lines=_d.Step(_float32_lines, (0, 5, 8, 9)), summed=0b11),
     ),
-    cost=46,
+    cost=44,
     whole=((0,),),
     complete=((0,),),
 )
@@ -89,13 +97,14 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow__logsumexp__fold_largest_float32", 0, 3),), _d.Step(_float32_rows, (3, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 5, 7)), (("ow__logsumexp__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (1, 4, 6))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (7, 6, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 5, 7)), (("ow__logsumexp__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (1, 4, 6)), lines=_d.Step(_float32_backward_lines, (0, 5, 7, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (7, 6, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_2, (7, 6, 2)), summed=0b0),
     ),
-    cost=41,
+    cost=39,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__logsumexp__fold_sum_float32"},
@@ -110,12 +119,14 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow__logsumexp__fold_largest_float64", 0, 2),), _d.Step(_float64_rows, (2, 5))),
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow__logsumexp__fold_sum_float64", 6, 3), ("ow__logsumexp__fold_sum_float64", 7, 4)), _d.Step(_float64_rows_2, (5, 3, 4, 1))),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow__logsumexp__fold_sum_float64", 6, 3), ("ow__logsumexp__fold_sum_float64", 7, 4)), _d.Step(_float64_rows_2, (5, 3, 4, 1)), lines=_d.Step(_float64_lines, (0, 5, 8, 9)), summed=0b11),
     ),
-    cost=46,
+    cost=44,
     whole=((0,),),
     complete=((0,),),
 )
@@ -129,13 +140,14 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow__logsumexp__fold_largest_float64", 0, 3),), _d.Step(_float64_rows, (3, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 5, 7)), (("ow__logsumexp__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (1, 4, 6))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (7, 6, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 5, 7)), (("ow__logsumexp__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (1, 4, 6)), lines=_d.Step(_float64_backward_lines, (0, 5, 7, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (7, 6, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_2, (7, 6, 2)), summed=0b0),
     ),
-    cost=41,
+    cost=39,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__logsumexp__fold_sum_float64"},
@@ -157,5 +169,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="f2441c0f6dc96228",
+    digest="3f53e080aa72dc35",
 )

@@ -97,5 +97,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64", "complex64", "complex64"), _complex64),
         _d.Variant("complex128", ("complex128", "complex128", "complex128"), _complex128),
     ),
-    digest="8fbcdc636093b2ba",
+    digest="63658906f56516ac",
 )

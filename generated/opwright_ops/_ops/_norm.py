@@ -142,70 +142,90 @@ def _uniform_16(_ow, _own, _length, x, axis, ord):
     return ((ord, "float64"),)
 
 
+_float32_lines = _d.Loop("ow__norm__float32_lines", (0,), ("float64",), lanes=16, cost=2)
 _float32_elements = _d.Loop("ow__norm__float32_elements", (0,), ("float64",), lanes=16, cost=2)
 _float32_rows = _d.Loop("ow__norm__float32_rows", (0,), ("float32",), lanes=16, cost=10)
 _float32_backward_rows = _d.Loop("ow__norm__float32_backward_rows", (0,), ("float32",), lanes=16, cost=12)
-_float32_backward_elements = _d.Loop("ow__norm__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=8, repeats=True)
+_float32_backward_lines = _d.Loop("ow__norm__float32_backward_lines", (0, 1, 2), ("float32",), lanes=16, cost=8)
+_float32_backward_elements = _d.Loop("ow__norm__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=8)
+_float32_lines_2 = _d.Loop("ow__norm__float32_lines_2", (0,), ("float32",), lanes=16, cost=2)
 _float32_elements_2 = _d.Loop("ow__norm__float32_elements_2", (0,), ("float32",), lanes=16, cost=2)
 _float32_backward_rows_2 = _d.Loop("ow__norm__float32_backward_rows_2", (0,), ("bool",), lanes=64, cost=1)
-_float32_backward_elements_2 = _d.Loop("ow__norm__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=64, cost=7, repeats=True)
+_float32_backward_lines_2 = _d.Loop("ow__norm__float32_backward_lines_2", (0, 1, 2), ("float32",), lanes=64, cost=7)
+_float32_backward_elements_2 = _d.Loop("ow__norm__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=64, cost=7)
+_float32_lines_3 = _d.Loop("ow__norm__float32_lines_3", (0,), ("int64",), lanes=16, cost=2)
 _float32_elements_3 = _d.Loop("ow__norm__float32_elements_3", (0,), ("int64",), lanes=16, cost=2)
 _float32_rows_2 = _d.Loop("ow__norm__float32_rows_2", (0,), ("float32",), lanes=16, cost=1)
-_float32_rows_3 = _d.Loop("ow__norm__float32_rows_3", (0,), ("float32",), lanes=16, cost=13)
-_float32_backward_elements_3 = _d.Loop("ow__norm__float32_backward_elements_3", (0, 1), ("float32", "bool"), lanes=64, cost=7, repeats=True)
+_float32_rows_3 = _d.Loop("ow__norm__float32_rows_3", (0,), ("float32",), lanes=16, cost=11)
+_float32_backward_lines_3 = _d.Loop("ow__norm__float32_backward_lines_3", (0, 1), ("bool", "float32"), lanes=64, cost=7)
+_float32_backward_elements_3 = _d.Loop("ow__norm__float32_backward_elements_3", (0, 1), ("float32", "bool"), lanes=64, cost=7)
 _float32_backward_rows_3 = _d.Loop("ow__norm__float32_backward_rows_3", (0, 1, 2), ("float32",), lanes=16, cost=12)
-_float32_backward_elements_4 = _d.Loop("ow__norm__float32_backward_elements_4", (0, 1, 2), ("float32",), lanes=64, cost=9, repeats=True)
+_float32_backward_lines_4 = _d.Loop("ow__norm__float32_backward_lines_4", (0, 1, 2), ("float32",), lanes=64, cost=9)
+_float32_backward_elements_4 = _d.Loop("ow__norm__float32_backward_elements_4", (0, 1, 2), ("float32",), lanes=64, cost=9)
 _float32_elements_4 = _d.Loop("ow__norm__float32_elements_4", (0,), ("float32",), lanes=16, cost=3)
 _float32_rows_4 = _d.Loop("ow__norm__float32_rows_4", (0,), ("float32",), lanes=16, cost=1)
-_float32_backward_elements_5 = _d.Loop("ow__norm__float32_backward_elements_5", (0, 1), ("float32", "bool"), lanes=64, cost=8, repeats=True)
+_float32_backward_lines_5 = _d.Loop("ow__norm__float32_backward_lines_5", (0, 1), ("bool", "float32"), lanes=64, cost=8)
+_float32_backward_elements_5 = _d.Loop("ow__norm__float32_backward_elements_5", (0, 1), ("float32", "bool"), lanes=64, cost=8)
 _float32_backward_rows_4 = _d.Loop("ow__norm__float32_backward_rows_4", (0, 1), ("float32",), lanes=16, cost=8)
-_float32_backward_elements_6 = _d.Loop("ow__norm__float32_backward_elements_6", (0, 1, 2), ("float32",), lanes=64, cost=10, repeats=True)
-_float32_rows_5 = _d.Loop("ow__norm__float32_rows_5", (0,), ("float32",), lanes=16, cost=17)
-_float32_elements_5 = _d.Loop("ow__norm__float32_elements_5", (0, 1), ("float32",), lanes=16, cost=34, scalars=_uniform, repeats=True)
-_float32_rows_6 = _d.Loop("ow__norm__float32_rows_6", (0, 1), ("float32",), lanes=16, cost=26, scalars=_uniform_8)
-_float32_backward_rows_5 = _d.Loop("ow__norm__float32_backward_rows_5", (0,), ("float32", "bool", "float32"), lanes=64, cost=24)
-_float32_backward_elements_7 = _d.Loop("ow__norm__float32_backward_elements_7", (0, 1, 2), ("float32", "float32", "float32", "float32", "bool"), lanes=64, cost=39, scalars=_uniform, repeats=True)
-_float32_backward_rows_6 = _d.Loop("ow__norm__float32_backward_rows_6", (0, 1, 2), ("float32",), lanes=16, cost=114, scalars=_uniform_9)
-_float32_backward_elements_8 = _d.Loop("ow__norm__float32_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float32", "bool", "float32"), lanes=64, cost=105, scalars=_uniform_10, repeats=True)
-_float32_backward_rows_7 = _d.Loop("ow__norm__float32_backward_rows_7", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=57, scalars=_uniform_9)
-_float32_backward_elements_9 = _d.Loop("ow__norm__float32_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=18, repeats=True)
+_float32_backward_lines_6 = _d.Loop("ow__norm__float32_backward_lines_6", (0, 1, 2), ("float32",), lanes=64, cost=10)
+_float32_backward_elements_6 = _d.Loop("ow__norm__float32_backward_elements_6", (0, 1, 2), ("float32",), lanes=64, cost=10)
+_float32_rows_5 = _d.Loop("ow__norm__float32_rows_5", (0,), ("float32",), lanes=16, cost=15)
+_float32_elements_5 = _d.Loop("ow__norm__float32_elements_5", (0, 1), ("float32",), lanes=16, cost=94, scalars=_uniform)
+_float32_rows_6 = _d.Loop("ow__norm__float32_rows_6", (0, 1), ("float32",), lanes=16, cost=86, scalars=_uniform_8)
+_float32_backward_rows_5 = _d.Loop("ow__norm__float32_backward_rows_5", (0,), ("float32", "bool", "float32"), lanes=64, cost=22)
+_float32_backward_elements_7 = _d.Loop("ow__norm__float32_backward_elements_7", (0, 1, 2), ("float32", "float32", "float32", "float32", "bool"), lanes=64, cost=99, scalars=_uniform)
+_float32_backward_rows_6 = _d.Loop("ow__norm__float32_backward_rows_6", (0, 1, 2), ("float32",), lanes=16, cost=234, scalars=_uniform_9)
+_float32_backward_elements_8 = _d.Loop("ow__norm__float32_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float32", "bool", "float32"), lanes=64, cost=165, scalars=_uniform_10)
+_float32_backward_rows_7 = _d.Loop("ow__norm__float32_backward_rows_7", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=115, scalars=_uniform_9)
+_float32_backward_lines_7 = _d.Loop("ow__norm__float32_backward_lines_7", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=18)
+_float32_backward_elements_9 = _d.Loop("ow__norm__float32_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=18)
 _float32_rows_7 = _d.Loop("ow__norm__float32_rows_7", (0,), ("float32",), lanes=16, cost=5)
 _float32_backward_rows_8 = _d.Loop("ow__norm__float32_backward_rows_8", (0,), ("float32", "bool", "float32"), lanes=64, cost=12)
-_float32_backward_elements_10 = _d.Loop("ow__norm__float32_backward_elements_10", (0, 1, 2), ("float32", "float32", "float32", "float32", "bool"), lanes=64, cost=40, scalars=_uniform, repeats=True)
-_float32_backward_rows_9 = _d.Loop("ow__norm__float32_backward_rows_9", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=41, scalars=_uniform_9)
-_float32_backward_elements_11 = _d.Loop("ow__norm__float32_backward_elements_11", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=19, repeats=True)
+_float32_backward_elements_10 = _d.Loop("ow__norm__float32_backward_elements_10", (0, 1, 2), ("float32", "float32", "float32", "float32", "bool"), lanes=64, cost=100, scalars=_uniform)
+_float32_backward_rows_9 = _d.Loop("ow__norm__float32_backward_rows_9", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=101, scalars=_uniform_9)
+_float32_backward_lines_8 = _d.Loop("ow__norm__float32_backward_lines_8", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=19)
+_float32_backward_elements_11 = _d.Loop("ow__norm__float32_backward_elements_11", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=19)
+_float64_lines = _d.Loop("ow__norm__float64_lines", (0,), ("float64", "float64", "float64"), lanes=8, cost=11)
 _float64_elements = _d.Loop("ow__norm__float64_elements", (0,), ("float64", "float64", "float64"), lanes=8, cost=11)
 _float64_rows = _d.Loop("ow__norm__float64_rows", (0, 1, 2), ("float64",), lanes=8, cost=16)
 _float64_backward_rows = _d.Loop("ow__norm__float64_backward_rows", (0, 1, 2), ("float64",), lanes=8, cost=18)
-_float64_backward_elements = _d.Loop("ow__norm__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=8, repeats=True)
+_float64_backward_lines = _d.Loop("ow__norm__float64_backward_lines", (0, 1, 2), ("float64",), lanes=8, cost=8)
+_float64_backward_elements = _d.Loop("ow__norm__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=8)
+_float64_lines_2 = _d.Loop("ow__norm__float64_lines_2", (0,), ("float64",), lanes=8, cost=2)
 _float64_elements_2 = _d.Loop("ow__norm__float64_elements_2", (0,), ("float64",), lanes=8, cost=2)
 _float64_backward_rows_2 = _d.Loop("ow__norm__float64_backward_rows_2", (0,), ("bool",), lanes=64, cost=1)
-_float64_backward_elements_2 = _d.Loop("ow__norm__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=64, cost=7, repeats=True)
+_float64_backward_lines_2 = _d.Loop("ow__norm__float64_backward_lines_2", (0, 1, 2), ("float64",), lanes=64, cost=7)
+_float64_backward_elements_2 = _d.Loop("ow__norm__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=64, cost=7)
+_float64_lines_3 = _d.Loop("ow__norm__float64_lines_3", (0,), ("int64",), lanes=8, cost=2)
 _float64_elements_3 = _d.Loop("ow__norm__float64_elements_3", (0,), ("int64",), lanes=8, cost=2)
 _float64_rows_2 = _d.Loop("ow__norm__float64_rows_2", (0,), ("float64",), lanes=8, cost=1)
-_float64_rows_3 = _d.Loop("ow__norm__float64_rows_3", (0,), ("float64",), lanes=8, cost=13)
-_float64_backward_elements_3 = _d.Loop("ow__norm__float64_backward_elements_3", (0, 1), ("float64", "bool"), lanes=64, cost=7, repeats=True)
+_float64_rows_3 = _d.Loop("ow__norm__float64_rows_3", (0,), ("float64",), lanes=8, cost=11)
+_float64_backward_lines_3 = _d.Loop("ow__norm__float64_backward_lines_3", (0, 1), ("bool", "float64"), lanes=64, cost=7)
+_float64_backward_elements_3 = _d.Loop("ow__norm__float64_backward_elements_3", (0, 1), ("float64", "bool"), lanes=64, cost=7)
 _float64_backward_rows_3 = _d.Loop("ow__norm__float64_backward_rows_3", (0, 1, 2), ("float64",), lanes=8, cost=12)
-_float64_backward_elements_4 = _d.Loop("ow__norm__float64_backward_elements_4", (0, 1, 2), ("float64",), lanes=64, cost=9, repeats=True)
+_float64_backward_lines_4 = _d.Loop("ow__norm__float64_backward_lines_4", (0, 1, 2), ("float64",), lanes=64, cost=9)
+_float64_backward_elements_4 = _d.Loop("ow__norm__float64_backward_elements_4", (0, 1, 2), ("float64",), lanes=64, cost=9)
 _float64_elements_4 = _d.Loop("ow__norm__float64_elements_4", (0,), ("float64",), lanes=8, cost=3)
 _float64_rows_4 = _d.Loop("ow__norm__float64_rows_4", (0,), ("float64",), lanes=8, cost=1)
-_float64_backward_elements_5 = _d.Loop("ow__norm__float64_backward_elements_5", (0, 1), ("float64", "bool"), lanes=64, cost=8, repeats=True)
+_float64_backward_lines_5 = _d.Loop("ow__norm__float64_backward_lines_5", (0, 1), ("bool", "float64"), lanes=64, cost=8)
+_float64_backward_elements_5 = _d.Loop("ow__norm__float64_backward_elements_5", (0, 1), ("float64", "bool"), lanes=64, cost=8)
 _float64_backward_rows_4 = _d.Loop("ow__norm__float64_backward_rows_4", (0, 1), ("float64",), lanes=8, cost=8)
-_float64_backward_elements_6 = _d.Loop("ow__norm__float64_backward_elements_6", (0, 1, 2), ("float64",), lanes=64, cost=10, repeats=True)
-_float64_rows_5 = _d.Loop("ow__norm__float64_rows_5", (0,), ("float64",), lanes=8, cost=17)
-_float64_elements_5 = _d.Loop("ow__norm__float64_elements_5", (0, 1), ("float64",), lanes=8, cost=34, scalars=_uniform_13, repeats=True)
-_float64_rows_6 = _d.Loop("ow__norm__float64_rows_6", (0, 1), ("float64",), lanes=8, cost=26, scalars=_uniform_14)
-_float64_backward_rows_5 = _d.Loop("ow__norm__float64_backward_rows_5", (0,), ("float64", "bool", "float64"), lanes=64, cost=24)
-_float64_backward_elements_7 = _d.Loop("ow__norm__float64_backward_elements_7", (0, 1, 2), ("float64", "float64", "float64", "float64", "bool"), lanes=64, cost=39, scalars=_uniform_13, repeats=True)
-_float64_backward_rows_6 = _d.Loop("ow__norm__float64_backward_rows_6", (0, 1, 2), ("float64",), lanes=8, cost=114, scalars=_uniform_15)
-_float64_backward_elements_8 = _d.Loop("ow__norm__float64_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float64", "bool", "float64"), lanes=64, cost=105, scalars=_uniform_16, repeats=True)
-_float64_backward_rows_7 = _d.Loop("ow__norm__float64_backward_rows_7", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=57, scalars=_uniform_15)
-_float64_backward_elements_9 = _d.Loop("ow__norm__float64_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float64",), lanes=64, cost=18, repeats=True)
+_float64_backward_lines_6 = _d.Loop("ow__norm__float64_backward_lines_6", (0, 1, 2), ("float64",), lanes=64, cost=10)
+_float64_backward_elements_6 = _d.Loop("ow__norm__float64_backward_elements_6", (0, 1, 2), ("float64",), lanes=64, cost=10)
+_float64_rows_5 = _d.Loop("ow__norm__float64_rows_5", (0,), ("float64",), lanes=8, cost=15)
+_float64_elements_5 = _d.Loop("ow__norm__float64_elements_5", (0, 1), ("float64",), lanes=8, cost=94, scalars=_uniform_13)
+_float64_rows_6 = _d.Loop("ow__norm__float64_rows_6", (0, 1), ("float64",), lanes=8, cost=86, scalars=_uniform_14)
+_float64_backward_rows_5 = _d.Loop("ow__norm__float64_backward_rows_5", (0,), ("float64", "bool", "float64"), lanes=64, cost=22)
+_float64_backward_elements_7 = _d.Loop("ow__norm__float64_backward_elements_7", (0, 1, 2), ("float64", "float64", "float64", "float64", "bool"), lanes=64, cost=99, scalars=_uniform_13)
+_float64_backward_rows_6 = _d.Loop("ow__norm__float64_backward_rows_6", (0, 1, 2), ("float64",), lanes=8, cost=234, scalars=_uniform_15)
+_float64_backward_elements_8 = _d.Loop("ow__norm__float64_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float64", "bool", "float64"), lanes=64, cost=165, scalars=_uniform_16)
+_float64_backward_rows_7 = _d.Loop("ow__norm__float64_backward_rows_7", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=115, scalars=_uniform_15)
+_float64_backward_elements_9 = _d.Loop("ow__norm__float64_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float64",), lanes=64, cost=18)
 _float64_rows_7 = _d.Loop("ow__norm__float64_rows_7", (0,), ("float64",), lanes=8, cost=5)
 _float64_backward_rows_8 = _d.Loop("ow__norm__float64_backward_rows_8", (0,), ("float64", "bool", "float64"), lanes=64, cost=12)
-_float64_backward_elements_10 = _d.Loop("ow__norm__float64_backward_elements_10", (0, 1, 2), ("float64", "float64", "float64", "float64", "bool"), lanes=64, cost=40, scalars=_uniform_13, repeats=True)
-_float64_backward_rows_9 = _d.Loop("ow__norm__float64_backward_rows_9", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=41, scalars=_uniform_15)
-_float64_backward_elements_11 = _d.Loop("ow__norm__float64_backward_elements_11", (0, 1, 2, 3, 4, 5), ("float64",), lanes=64, cost=19, repeats=True)
+_float64_backward_elements_10 = _d.Loop("ow__norm__float64_backward_elements_10", (0, 1, 2), ("float64", "float64", "float64", "float64", "bool"), lanes=64, cost=100, scalars=_uniform_13)
+_float64_backward_rows_9 = _d.Loop("ow__norm__float64_backward_rows_9", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=101, scalars=_uniform_15)
+_float64_backward_elements_11 = _d.Loop("ow__norm__float64_backward_elements_11", (0, 1, 2, 3, 4, 5), ("float64",), lanes=64, cost=19)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -213,9 +233,10 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept", result=0),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 3)), (("ow__norm__fold_sum_float64", 3, 2),), _d.Step(_float32_rows, (2, 1))),
+        _d.Stage(_d.Step(_float32_elements, (0, 3)), (("ow__norm__fold_sum_float64", 3, 2),), _d.Step(_float32_rows, (2, 1)), lines=_d.Step(_float32_lines, (0, 4)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -229,10 +250,11 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 5)), (("ow__norm__fold_sum_float64", 5, 3),), _d.Step(_float32_backward_rows, (3, 4))),
-        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 4, 2)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 5)), (("ow__norm__fold_sum_float64", 5, 3),), _d.Step(_float32_backward_rows, (3, 4)), lines=_d.Step(_float32_lines, (0, 6)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 4, 2)), (), None, lines=_d.Step(_float32_backward_lines, (1, 0, 4, 2)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -244,9 +266,10 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float32", "element", argument=0),
         _d.Slot("float32", "kept", result=0),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements_2, (0, 2)), (("ow__norm__fold_sum_float32", 2, 1),), None),
+        _d.Stage(_d.Step(_float32_elements_2, (0, 2)), (("ow__norm__fold_sum_float32", 2, 1),), None, lines=_d.Step(_float32_lines_2, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -261,7 +284,7 @@ _backward_4 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float32_backward_rows_2, (1, 3))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (3, 1, 0, 2)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (3, 1, 0, 2)), (), None, lines=_d.Step(_float32_backward_lines_2, (3, 1, 0, 2)), summed=0b0),
     ),
     cost=7,
     whole=((0,),),
@@ -274,9 +297,10 @@ _forward_5 = _d.RowProgram(
         _d.Slot("float32", "kept", result=0),
         _d.Slot("int64", "kept"),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements_3, (0, 3)), (("ow__norm__fold_sum_int64", 3, 2),), _d.Step(_float32_rows_2, (2, 1))),
+        _d.Stage(_d.Step(_float32_elements_3, (0, 3)), (("ow__norm__fold_sum_int64", 3, 2),), _d.Step(_float32_rows_2, (2, 1)), lines=_d.Step(_float32_lines_3, (0, 4)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -292,7 +316,7 @@ _forward_6 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_2, (0, 3)), (("ow__norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_3, (2, 1))),
     ),
-    cost=17,
+    cost=15,
     whole=((0,),),
     complete=((0,),),
 )
@@ -307,13 +331,14 @@ _backward_7 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float32_elements_2, (0, 6)), (("ow__norm__fold_largest_float32", 6, 3),), None),
-        _d.Stage(_d.Step(_float32_backward_elements_3, (0, 3, 7, 8)), (("ow__norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_3, (3, 1, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float32_backward_elements_3, (0, 3, 7, 8)), (("ow__norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float32_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=36,
+    cost=34,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__norm__fold_sum_float32"},
@@ -328,7 +353,7 @@ _forward_8 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_4, (0, 3)), (("ow__norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_4, (2, 1))),
     ),
-    cost=18,
+    cost=16,
     whole=((0,),),
     complete=((0,),),
 )
@@ -343,13 +368,14 @@ _backward_9 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float32_elements_4, (0, 6)), (("ow__norm__fold_largest_float32", 6, 3),), None),
-        _d.Stage(_d.Step(_float32_backward_elements_5, (0, 3, 7, 8)), (("ow__norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_4, (1, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float32_backward_elements_5, (0, 3, 7, 8)), (("ow__norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float32_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=39,
+    cost=37,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__norm__fold_sum_float32"},
@@ -368,7 +394,7 @@ _forward_10 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_2, (0, 5)), (("ow__norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow__norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=54,
+    cost=112,
     whole=((0,),),
     complete=((0,),),
 )
@@ -400,9 +426,9 @@ _backward_11 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_2, (0, 12)), (("ow__norm__fold_largest_float32", 12, 3),), _d.Step(_float32_backward_rows_5, (3, 7, 9, 10))),
         _d.Stage(_d.Step(_float32_backward_elements_7, (0, 7, 3, 13, 14, 16, 17, 20)), (("ow__norm__fold_sum_float32", 13, 4), ("ow__norm__fold_sum_float32", 14, 6)), _d.Step(_float32_backward_rows_6, (4, 1, 7, 8))),
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow__norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
-        _d.Stage(_d.Step(_float32_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
+        _d.Stage(_d.Step(_float32_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_7, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=188,
+    cost=306,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__norm__fold_sum_float32"},
@@ -421,7 +447,7 @@ _forward_12 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_4, (0, 5)), (("ow__norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow__norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=55,
+    cost=113,
     whole=((0,),),
     complete=((0,),),
 )
@@ -453,9 +479,9 @@ _backward_13 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_4, (0, 12)), (("ow__norm__fold_largest_float32", 12, 3),), _d.Step(_float32_backward_rows_8, (3, 7, 9, 10))),
         _d.Stage(_d.Step(_float32_backward_elements_10, (0, 7, 3, 13, 14, 16, 17, 20)), (("ow__norm__fold_sum_float32", 13, 4), ("ow__norm__fold_sum_float32", 14, 6)), _d.Step(_float32_backward_rows_6, (4, 1, 7, 8))),
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow__norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
-        _d.Stage(_d.Step(_float32_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
+        _d.Stage(_d.Step(_float32_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_8, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=191,
+    cost=309,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__norm__fold_sum_float32"},
@@ -470,9 +496,12 @@ _forward_14 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow__norm__fold_sum_float64", 5, 2), ("ow__norm__fold_sum_float64", 6, 3), ("ow__norm__fold_sum_float64", 7, 4)), _d.Step(_float64_rows, (2, 3, 4, 1))),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow__norm__fold_sum_float64", 5, 2), ("ow__norm__fold_sum_float64", 6, 3), ("ow__norm__fold_sum_float64", 7, 4)), _d.Step(_float64_rows, (2, 3, 4, 1)), lines=_d.Step(_float64_lines, (0, 8, 9, 10)), summed=0b111),
     ),
     cost=20,
     whole=((0,),),
@@ -490,10 +519,13 @@ _backward_15 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 7, 8, 9)), (("ow__norm__fold_sum_float64", 7, 3), ("ow__norm__fold_sum_float64", 8, 4), ("ow__norm__fold_sum_float64", 9, 5)), _d.Step(_float64_backward_rows, (3, 4, 5, 6))),
-        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 6, 2)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 7, 8, 9)), (("ow__norm__fold_sum_float64", 7, 3), ("ow__norm__fold_sum_float64", 8, 4), ("ow__norm__fold_sum_float64", 9, 5)), _d.Step(_float64_backward_rows, (3, 4, 5, 6)), lines=_d.Step(_float64_lines, (0, 10, 11, 12)), summed=0b111),
+        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 6, 2)), (), None, lines=_d.Step(_float64_backward_lines, (1, 0, 6, 2)), summed=0b0),
     ),
     cost=28,
     whole=((0,),),
@@ -505,9 +537,10 @@ _forward_16 = _d.RowProgram(
         _d.Slot("float64", "element", argument=0),
         _d.Slot("float64", "kept", result=0),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements_2, (0, 2)), (("ow__norm__fold_sum_float64", 2, 1),), None),
+        _d.Stage(_d.Step(_float64_elements_2, (0, 2)), (("ow__norm__fold_sum_float64", 2, 1),), None, lines=_d.Step(_float64_lines_2, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -522,7 +555,7 @@ _backward_17 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float64_backward_rows_2, (1, 3))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (3, 1, 0, 2)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (3, 1, 0, 2)), (), None, lines=_d.Step(_float64_backward_lines_2, (3, 1, 0, 2)), summed=0b0),
     ),
     cost=7,
     whole=((0,),),
@@ -535,9 +568,10 @@ _forward_18 = _d.RowProgram(
         _d.Slot("float64", "kept", result=0),
         _d.Slot("int64", "kept"),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements_3, (0, 3)), (("ow__norm__fold_sum_int64", 3, 2),), _d.Step(_float64_rows_2, (2, 1))),
+        _d.Stage(_d.Step(_float64_elements_3, (0, 3)), (("ow__norm__fold_sum_int64", 3, 2),), _d.Step(_float64_rows_2, (2, 1)), lines=_d.Step(_float64_lines_3, (0, 4)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -553,7 +587,7 @@ _forward_19 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_2, (0, 3)), (("ow__norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_3, (2, 1))),
     ),
-    cost=17,
+    cost=15,
     whole=((0,),),
     complete=((0,),),
 )
@@ -568,13 +602,14 @@ _backward_20 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float64_elements_2, (0, 6)), (("ow__norm__fold_largest_float64", 6, 3),), None),
-        _d.Stage(_d.Step(_float64_backward_elements_3, (0, 3, 7, 8)), (("ow__norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_3, (3, 1, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float64_backward_elements_3, (0, 3, 7, 8)), (("ow__norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float64_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=36,
+    cost=34,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__norm__fold_sum_float64"},
@@ -589,7 +624,7 @@ _forward_21 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_4, (0, 3)), (("ow__norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_4, (2, 1))),
     ),
-    cost=18,
+    cost=16,
     whole=((0,),),
     complete=((0,),),
 )
@@ -604,13 +639,14 @@ _backward_22 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float64_elements_4, (0, 6)), (("ow__norm__fold_largest_float64", 6, 3),), None),
-        _d.Stage(_d.Step(_float64_backward_elements_5, (0, 3, 7, 8)), (("ow__norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_4, (1, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float64_backward_elements_5, (0, 3, 7, 8)), (("ow__norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float64_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=39,
+    cost=37,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__norm__fold_sum_float64"},
@@ -629,7 +665,7 @@ _forward_23 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_2, (0, 5)), (("ow__norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow__norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=54,
+    cost=112,
     whole=((0,),),
     complete=((0,),),
 )
@@ -663,7 +699,7 @@ _backward_24 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow__norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=188,
+    cost=306,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__norm__fold_sum_float64"},
@@ -682,7 +718,7 @@ _forward_25 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_4, (0, 5)), (("ow__norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow__norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=55,
+    cost=113,
     whole=((0,),),
     complete=((0,),),
 )
@@ -716,7 +752,7 @@ _backward_26 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow__norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=191,
+    cost=309,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__norm__fold_sum_float64"},
@@ -756,5 +792,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_23, _backward_24, ("x",), when=_when_11),
         _d.RowVariant("float64", ("float64",), _axis, _forward_25, _backward_26, ("x",), when=_when_12),
     ),
-    digest="970c4140eee8288d",
+    digest="34e46a72a5e7daca",
 )

@@ -70,5 +70,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32),
         _d.Variant("float64", ("float64", "float64"), _float64),
     ),
-    digest="8645cb3f679d3c5c",
+    digest="e85ab4545f658e1e",
 )

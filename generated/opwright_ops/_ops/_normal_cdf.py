@@ -75,5 +75,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="ccbfddb926707052",
+    digest="5e272a0503da01fd",
 )

@@ -59,5 +59,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="23e393eb17c79f26",
+    digest="941fd42a98ab9db6",
 )

@@ -41,13 +41,17 @@ def _axis(_ow, _own, _length, x, axis):
 
 
 _float32_rows = _d.Loop("ow__peak__float32_rows", (0,), ("float32",), lanes=16, cost=3)
-_float32_backward_elements = _d.Loop("ow__peak__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=5, repeats=True)
+_float32_backward_lines = _d.Loop("ow__peak__float32_backward_lines", (0, 1), ("float32",), lanes=16, cost=5)
+_float32_backward_elements = _d.Loop("ow__peak__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=5)
 _float32_backward_rows = _d.Loop("ow__peak__float32_backward_rows", (0, 1, 2), ("float32",), lanes=16, cost=10)
-_float32_backward_elements_2 = _d.Loop("ow__peak__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=5, repeats=True)
+_float32_backward_lines_2 = _d.Loop("ow__peak__float32_backward_lines_2", (0, 1, 2), ("float32",), lanes=16, cost=5)
+_float32_backward_elements_2 = _d.Loop("ow__peak__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=5)
 _float64_rows = _d.Loop("ow__peak__float64_rows", (0,), ("float64",), lanes=8, cost=3)
-_float64_backward_elements = _d.Loop("ow__peak__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=5, repeats=True)
+_float64_backward_lines = _d.Loop("ow__peak__float64_backward_lines", (0, 1), ("float64",), lanes=8, cost=5)
+_float64_backward_elements = _d.Loop("ow__peak__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=5)
 _float64_backward_rows = _d.Loop("ow__peak__float64_backward_rows", (0, 1, 2), ("float64",), lanes=8, cost=10)
-_float64_backward_elements_2 = _d.Loop("ow__peak__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=5, repeats=True)
+_float64_backward_lines_2 = _d.Loop("ow__peak__float64_backward_lines_2", (0, 1, 2), ("float64",), lanes=8, cost=5)
+_float64_backward_elements_2 = _d.Loop("ow__peak__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=5)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -58,7 +62,7 @@ _forward_1 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__peak__fold_largest_float32", 0, 2),), _d.Step(_float32_rows, (2, 1))),
     ),
-    cost=15,
+    cost=13,
     whole=((0,),),
     complete=((0,),),
 )
@@ -71,13 +75,14 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow__peak__fold_largest_float32", 0, 3),), None),
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 3, 6)), (("ow__peak__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (3, 1, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 3, 5, 2)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 3, 6)), (("ow__peak__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (3, 1, 4, 5)), lines=_d.Step(_float32_backward_lines, (0, 3, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 3, 5, 2)), (), None, lines=_d.Step(_float32_backward_lines_2, (0, 3, 5, 2)), summed=0b0),
     ),
-    cost=28,
+    cost=26,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__peak__fold_sum_float32"},
@@ -91,7 +96,7 @@ _forward_3 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__peak__fold_largest_float64", 0, 2),), _d.Step(_float64_rows, (2, 1))),
     ),
-    cost=15,
+    cost=13,
     whole=((0,),),
     complete=((0,),),
 )
@@ -104,13 +109,14 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow__peak__fold_largest_float64", 0, 3),), None),
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 3, 6)), (("ow__peak__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (3, 1, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 3, 5, 2)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 3, 6)), (("ow__peak__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (3, 1, 4, 5)), lines=_d.Step(_float64_backward_lines, (0, 3, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 3, 5, 2)), (), None, lines=_d.Step(_float64_backward_lines_2, (0, 3, 5, 2)), summed=0b0),
     ),
-    cost=28,
+    cost=26,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__peak__fold_sum_float64"},
@@ -132,5 +138,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="c24592993ba3085c",
+    digest="3e746435a131aebf",
 )

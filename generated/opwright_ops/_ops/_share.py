@@ -62,5 +62,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32, _float32_backward, ("term", "total")),
         _d.Variant("float64", ("float64", "float64"), _float64, _float64_backward, ("term", "total")),
     ),
-    digest="b5fbc0bf6e09456d",
+    digest="e8945822abd21c9d",
 )

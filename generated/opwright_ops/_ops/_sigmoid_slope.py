@@ -60,5 +60,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="bd2ec35c9118c263",
+    digest="5432e0b83d5006e8",
 )

@@ -54,13 +54,17 @@ def _uniform_4(_ow, _own, _length, x, axis):
 
 
 _float32_rows = _d.Loop("ow__squared_deviations__float32_rows", (0,), ("float32",), lanes=16, cost=8, scalars=_uniform)
-_float32_elements = _d.Loop("ow__squared_deviations__float32_elements", (0, 1), ("float32",), lanes=16, cost=2, repeats=True)
+_float32_lines = _d.Loop("ow__squared_deviations__float32_lines", (0, 1), ("float32",), lanes=16, cost=2)
+_float32_elements = _d.Loop("ow__squared_deviations__float32_elements", (0, 1), ("float32",), lanes=16, cost=2)
 _float32_backward_rows = _d.Loop("ow__squared_deviations__float32_backward_rows", (0,), ("float32",), lanes=16, cost=1)
-_float32_backward_elements = _d.Loop("ow__squared_deviations__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=2, repeats=True)
+_float32_backward_lines = _d.Loop("ow__squared_deviations__float32_backward_lines", (0, 1, 2), ("float32",), lanes=16, cost=2)
+_float32_backward_elements = _d.Loop("ow__squared_deviations__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=2)
 _float64_rows = _d.Loop("ow__squared_deviations__float64_rows", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_4)
-_float64_elements = _d.Loop("ow__squared_deviations__float64_elements", (0, 1), ("float64",), lanes=8, cost=2, repeats=True)
+_float64_lines = _d.Loop("ow__squared_deviations__float64_lines", (0, 1), ("float64",), lanes=8, cost=2)
+_float64_elements = _d.Loop("ow__squared_deviations__float64_elements", (0, 1), ("float64",), lanes=8, cost=2)
 _float64_backward_rows = _d.Loop("ow__squared_deviations__float64_backward_rows", (0,), ("float64",), lanes=8, cost=1)
-_float64_backward_elements = _d.Loop("ow__squared_deviations__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=2, repeats=True)
+_float64_backward_lines = _d.Loop("ow__squared_deviations__float64_backward_lines", (0, 1, 2), ("float64",), lanes=8, cost=2)
+_float64_backward_elements = _d.Loop("ow__squared_deviations__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=2)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -69,10 +73,11 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow__squared_deviations__fold_sum_float32", 0, 2),), _d.Step(_float32_rows, (2, 3))),
-        _d.Stage(_d.Step(_float32_elements, (0, 3, 4)), (("ow__squared_deviations__fold_sum_float32", 4, 1),), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 3, 4)), (("ow__squared_deviations__fold_sum_float32", 4, 1),), None, lines=_d.Step(_float32_lines, (0, 3, 5)), summed=0b1),
     ),
     cost=8,
     whole=((0,),),
@@ -90,7 +95,7 @@ _backward_2 = _d.RowProgram(
     stages=(
         _d.Stage(None, (), _d.Step(_float32_backward_rows, (1, 5))),
         _d.Stage(None, (("ow__squared_deviations__fold_sum_float32", 0, 3),), _d.Step(_float32_rows, (3, 4))),
-        _d.Stage(_d.Step(_float32_backward_elements, (5, 0, 4, 2)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (5, 0, 4, 2)), (), None, lines=_d.Step(_float32_backward_lines, (5, 0, 4, 2)), summed=0b0),
     ),
     cost=5,
     whole=((0,),),
@@ -104,10 +109,11 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow__squared_deviations__fold_sum_float64", 0, 2),), _d.Step(_float64_rows, (2, 3))),
-        _d.Stage(_d.Step(_float64_elements, (0, 3, 4)), (("ow__squared_deviations__fold_sum_float64", 4, 1),), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 3, 4)), (("ow__squared_deviations__fold_sum_float64", 4, 1),), None, lines=_d.Step(_float64_lines, (0, 3, 5)), summed=0b1),
     ),
     cost=8,
     whole=((0,),),
@@ -125,7 +131,7 @@ _backward_4 = _d.RowProgram(
     stages=(
         _d.Stage(None, (), _d.Step(_float64_backward_rows, (1, 5))),
         _d.Stage(None, (("ow__squared_deviations__fold_sum_float64", 0, 3),), _d.Step(_float64_rows, (3, 4))),
-        _d.Stage(_d.Step(_float64_backward_elements, (5, 0, 4, 2)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (5, 0, 4, 2)), (), None, lines=_d.Step(_float64_backward_lines, (5, 0, 4, 2)), summed=0b0),
     ),
     cost=5,
     whole=((0,),),
@@ -149,5 +155,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="1488236ff7556408",
+    digest="d41a44aedc0ecb42",
 )

@@ -59,8 +59,8 @@ def _formula(_ow, _own, _dtype, x):
 
 _float32 = _d.Loop("ow__trigamma__float32", (0,), ("float32",), lanes=16, cost=165, retries=True)
 _float32_backward = _d.Loop("ow__trigamma__float32_backward", (0, 2), ("float32",), lanes=16, cost=500, retries=True)
-_float64 = _d.Loop("ow__trigamma__float64", (0,), ("float64",), lanes=8, cost=165, retries=True)
-_float64_backward = _d.Loop("ow__trigamma__float64_backward", (0, 2), ("float64",), lanes=8, cost=500, retries=True)
+_float64 = _d.Loop("ow__trigamma__float64", (0,), ("float64",), lanes=16, cost=165, retries=True)
+_float64_backward = _d.Loop("ow__trigamma__float64_backward", (0, 2), ("float64",), lanes=16, cost=500, retries=True)
 
 _definition = _d.Definition(
     _d.Signature(
@@ -78,5 +78,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="6cdb36bb39ce9ca7",
+    digest="0d35dee03198a95f",
 )

@@ -106,5 +106,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="c36c8472facb2efa",
+    digest="87bd437acbf7fea1",
 )

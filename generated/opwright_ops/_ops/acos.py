@@ -76,5 +76,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="8529f9bd141168dc",
+    digest="1ac7f38c96886927",
 )

@@ -95,5 +95,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64", "complex64"), _complex64),
         _d.Variant("complex128", ("complex128", "complex128"), _complex128),
     ),
-    digest="0d29070f9083723f",
+    digest="e490da80d1120590",
 )

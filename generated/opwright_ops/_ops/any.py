@@ -448,5 +448,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_25, when=_when),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_26, when=_when_4),
     ),
-    digest="fbd2f3749aecbf6e",
+    digest="68077f09913c0898",
 )

@@ -76,5 +76,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="782bc5c85019bedb",
+    digest="ecd72c9e379be968",
 )

@@ -79,5 +79,5 @@ _definition = _d.Definition(
         _d.Variant("uint32", ("uint32",), _uint32),
         _d.Variant("uint64", ("uint64",), _uint64),
     ),
-    digest="39f67d19c2d01f0f",
+    digest="4e3c00328b95fd72",
 )

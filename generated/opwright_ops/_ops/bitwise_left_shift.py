@@ -74,5 +74,5 @@ _definition = _d.Definition(
         _d.Variant("uint32", ("uint32", "uint32"), _uint32),
         _d.Variant("uint64", ("uint64", "uint64"), _uint64),
     ),
-    digest="10099da723caf702",
+    digest="80787c64aeef661e",
 )

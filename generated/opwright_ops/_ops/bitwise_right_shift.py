@@ -74,5 +74,5 @@ _definition = _d.Definition(
         _d.Variant("uint32", ("uint32", "uint32"), _uint32),
         _d.Variant("uint64", ("uint64", "uint64"), _uint64),
     ),
-    digest="bf34f93b67a5053a",
+    digest="9e20187a772b0297",
 )

@@ -73,5 +73,5 @@ _definition = _d.Definition(
         _d.Variant("uint32", ("uint32", "uint32"), _uint32),
         _d.Variant("uint64", ("uint64", "uint64"), _uint64),
     ),
-    digest="93433207847543fc",
+    digest="85f7c488357fff75",
 )

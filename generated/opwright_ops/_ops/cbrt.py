@@ -71,5 +71,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="90f32bb894405bb6",
+    digest="734aa9a21e82504f",
 )

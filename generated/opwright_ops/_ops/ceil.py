@@ -95,5 +95,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32),
         _d.Variant("float64", ("float64",), _float64),
     ),
-    digest="9ddd57a63225dceb",
+    digest="2ed3196688c4d8dc",
 )

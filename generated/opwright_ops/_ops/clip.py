@@ -169,5 +169,5 @@ _definition = _d.Definition(
         _d.Variant("float64", ("float64", None, "float64"), _float64_3, _float64_backward_3, ("x", "max")),
         _d.Variant("float64", ("float64", None, None), _float64_4, _float64_backward_4, ("x",)),
     ),
-    digest="be139bacdb9f9162",
+    digest="e73d86b9e66306bd",
 )

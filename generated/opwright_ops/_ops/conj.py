@@ -100,5 +100,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="f75e7f1fe177ed2a",
+    digest="96690e48d4c42a99",
 )

@@ -68,5 +68,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32, _float32_backward, ("x1", "x2")),
         _d.Variant("float64", ("float64", "float64"), _float64, _float64_backward, ("x1", "x2")),
     ),
-    digest="1c6a8ca4de19a868",
+    digest="18130c7124cf49be",
 )

@@ -46,10 +46,10 @@ def _gradient_x(_ow, _own, _dtype, x, out, dout):
 
 _float32 = _d.Loop("ow_cos__float32", (0,), ("float32",), lanes=16, cost=21, retries=True)
 _float32_backward = _d.Loop("ow_cos__float32_backward", (0, 2), ("float32",), lanes=16, cost=25, retries=True)
-_float64 = _d.Loop("ow_cos__float64", (0,), ("float64",), lanes=8, cost=21, retries=True)
-_float64_backward = _d.Loop("ow_cos__float64_backward", (0, 2), ("float64",), lanes=8, cost=25, retries=True)
-_complex64 = _d.Loop("ow_cos__complex64", (0,), ("complex64",), lanes=8, cost=401, retries=True)
-_complex128 = _d.Loop("ow_cos__complex128", (0,), ("complex128",), lanes=4, cost=401, retries=True)
+_float64 = _d.Loop("ow_cos__float64", (0,), ("float64",), lanes=16, cost=21, retries=True)
+_float64_backward = _d.Loop("ow_cos__float64_backward", (0, 2), ("float64",), lanes=16, cost=25, retries=True)
+_complex64 = _d.Loop("ow_cos__complex64", (0,), ("complex64",), lanes=16, cost=401, retries=True)
+_complex128 = _d.Loop("ow_cos__complex128", (0,), ("complex128",), lanes=16, cost=401, retries=True)
 
 _definition = _d.Definition(
     _d.Signature(
@@ -70,5 +70,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="3621b8c5854feb1b",
+    digest="21f6e9a8a18e38cf",
 )

@@ -70,5 +70,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="dab828549d266775",
+    digest="faf7f1a371a6adad",
 )

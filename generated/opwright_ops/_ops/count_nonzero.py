@@ -53,18 +53,31 @@ def _when_3(_ow, _own, _length, x, axis, keepdims):
     return False if keepdims else True
 
 
+_bool_lines = _d.Loop("ow_count_nonzero__bool_lines", (0,), ("int64",), lanes=64, cost=2)
 _bool_elements = _d.Loop("ow_count_nonzero__bool_elements", (0,), ("int64",), lanes=64, cost=2)
+_int8_lines = _d.Loop("ow_count_nonzero__int8_lines", (0,), ("int64",), lanes=64, cost=2)
 _int8_elements = _d.Loop("ow_count_nonzero__int8_elements", (0,), ("int64",), lanes=64, cost=2)
+_int16_lines = _d.Loop("ow_count_nonzero__int16_lines", (0,), ("int64",), lanes=32, cost=2)
 _int16_elements = _d.Loop("ow_count_nonzero__int16_elements", (0,), ("int64",), lanes=32, cost=2)
+_int32_lines = _d.Loop("ow_count_nonzero__int32_lines", (0,), ("int64",), lanes=16, cost=2)
 _int32_elements = _d.Loop("ow_count_nonzero__int32_elements", (0,), ("int64",), lanes=16, cost=2)
+_int64_lines = _d.Loop("ow_count_nonzero__int64_lines", (0,), ("int64",), lanes=8, cost=2)
 _int64_elements = _d.Loop("ow_count_nonzero__int64_elements", (0,), ("int64",), lanes=8, cost=2)
+_uint8_lines = _d.Loop("ow_count_nonzero__uint8_lines", (0,), ("int64",), lanes=64, cost=2)
 _uint8_elements = _d.Loop("ow_count_nonzero__uint8_elements", (0,), ("int64",), lanes=64, cost=2)
+_uint16_lines = _d.Loop("ow_count_nonzero__uint16_lines", (0,), ("int64",), lanes=32, cost=2)
 _uint16_elements = _d.Loop("ow_count_nonzero__uint16_elements", (0,), ("int64",), lanes=32, cost=2)
+_uint32_lines = _d.Loop("ow_count_nonzero__uint32_lines", (0,), ("int64",), lanes=16, cost=2)
 _uint32_elements = _d.Loop("ow_count_nonzero__uint32_elements", (0,), ("int64",), lanes=16, cost=2)
+_uint64_lines = _d.Loop("ow_count_nonzero__uint64_lines", (0,), ("int64",), lanes=8, cost=2)
 _uint64_elements = _d.Loop("ow_count_nonzero__uint64_elements", (0,), ("int64",), lanes=8, cost=2)
+_float32_lines = _d.Loop("ow_count_nonzero__float32_lines", (0,), ("int64",), lanes=16, cost=2)
 _float32_elements = _d.Loop("ow_count_nonzero__float32_elements", (0,), ("int64",), lanes=16, cost=2)
+_float64_lines = _d.Loop("ow_count_nonzero__float64_lines", (0,), ("int64",), lanes=8, cost=2)
 _float64_elements = _d.Loop("ow_count_nonzero__float64_elements", (0,), ("int64",), lanes=8, cost=2)
+_complex64_lines = _d.Loop("ow_count_nonzero__complex64_lines", (0,), ("int64",), lanes=8, cost=2)
 _complex64_elements = _d.Loop("ow_count_nonzero__complex64_elements", (0,), ("int64",), lanes=8, cost=2)
+_complex128_lines = _d.Loop("ow_count_nonzero__complex128_lines", (0,), ("int64",), lanes=8, cost=2)
 _complex128_elements = _d.Loop("ow_count_nonzero__complex128_elements", (0,), ("int64",), lanes=8, cost=2)
 
 _forward_1 = _d.RowProgram(
@@ -72,9 +85,10 @@ _forward_1 = _d.RowProgram(
         _d.Slot("bool", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_bool_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_bool_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_bool_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -85,9 +99,10 @@ _forward_2 = _d.RowProgram(
         _d.Slot("bool", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_bool_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_bool_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_bool_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -98,9 +113,10 @@ _forward_3 = _d.RowProgram(
         _d.Slot("int8", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_int8_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_int8_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_int8_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -111,9 +127,10 @@ _forward_4 = _d.RowProgram(
         _d.Slot("int8", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_int8_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_int8_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_int8_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -124,9 +141,10 @@ _forward_5 = _d.RowProgram(
         _d.Slot("int16", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_int16_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_int16_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_int16_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -137,9 +155,10 @@ _forward_6 = _d.RowProgram(
         _d.Slot("int16", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_int16_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_int16_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_int16_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -150,9 +169,10 @@ _forward_7 = _d.RowProgram(
         _d.Slot("int32", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_int32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_int32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_int32_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -163,9 +183,10 @@ _forward_8 = _d.RowProgram(
         _d.Slot("int32", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_int32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_int32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_int32_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -176,9 +197,10 @@ _forward_9 = _d.RowProgram(
         _d.Slot("int64", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_int64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_int64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_int64_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -189,9 +211,10 @@ _forward_10 = _d.RowProgram(
         _d.Slot("int64", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_int64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_int64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_int64_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -202,9 +225,10 @@ _forward_11 = _d.RowProgram(
         _d.Slot("uint8", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_uint8_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_uint8_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_uint8_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -215,9 +239,10 @@ _forward_12 = _d.RowProgram(
         _d.Slot("uint8", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_uint8_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_uint8_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_uint8_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -228,9 +253,10 @@ _forward_13 = _d.RowProgram(
         _d.Slot("uint16", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_uint16_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_uint16_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_uint16_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -241,9 +267,10 @@ _forward_14 = _d.RowProgram(
         _d.Slot("uint16", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_uint16_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_uint16_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_uint16_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -254,9 +281,10 @@ _forward_15 = _d.RowProgram(
         _d.Slot("uint32", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_uint32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_uint32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_uint32_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -267,9 +295,10 @@ _forward_16 = _d.RowProgram(
         _d.Slot("uint32", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_uint32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_uint32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_uint32_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -280,9 +309,10 @@ _forward_17 = _d.RowProgram(
         _d.Slot("uint64", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_uint64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_uint64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_uint64_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -293,9 +323,10 @@ _forward_18 = _d.RowProgram(
         _d.Slot("uint64", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_uint64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_uint64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_uint64_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -306,9 +337,10 @@ _forward_19 = _d.RowProgram(
         _d.Slot("float32", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_float32_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -319,9 +351,10 @@ _forward_20 = _d.RowProgram(
         _d.Slot("float32", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_float32_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -332,9 +365,10 @@ _forward_21 = _d.RowProgram(
         _d.Slot("float64", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_float64_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -345,9 +379,10 @@ _forward_22 = _d.RowProgram(
         _d.Slot("float64", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_float64_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -358,9 +393,10 @@ _forward_23 = _d.RowProgram(
         _d.Slot("complex64", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_complex64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_complex64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_complex64_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -371,9 +407,10 @@ _forward_24 = _d.RowProgram(
         _d.Slot("complex64", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_complex64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_complex64_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_complex64_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -384,9 +421,10 @@ _forward_25 = _d.RowProgram(
         _d.Slot("complex128", "element", argument=0),
         _d.Slot("int64", "kept", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_complex128_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_complex128_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_complex128_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -397,9 +435,10 @@ _forward_26 = _d.RowProgram(
         _d.Slot("complex128", "element", argument=0),
         _d.Slot("int64", "dropped", result=0),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_complex128_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None),
+        _d.Stage(_d.Step(_complex128_elements, (0, 2)), (("ow_count_nonzero__fold_sum_int64", 2, 1),), None, lines=_d.Step(_complex128_lines, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -447,5 +486,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_25, when=_when),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_26, when=_when_3),
     ),
-    digest="d266ed87ddbb82b2",
+    digest="479aba0f3890dd55",
 )

@@ -174,5 +174,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex64", ("complex64",), _axis, _forward_12),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_13),
     ),
-    digest="2365d5c75510e172",
+    digest="8053b9b1e02f56bc",
 )

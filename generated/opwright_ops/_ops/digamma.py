@@ -110,7 +110,7 @@ def _gradient_x(_ow, _own, _dtype, x, out, dout):
 _float32 = _d.Loop("ow_digamma__float32", (0,), ("float32",), lanes=16, cost=130)
 _float32_backward = _d.Loop("ow_digamma__float32_backward", (0, 2), ("float32",), lanes=16, cost=168, retries=True)
 _float64 = _d.Loop("ow_digamma__float64", (0,), ("float64",), lanes=8, cost=188)
-_float64_backward = _d.Loop("ow_digamma__float64_backward", (0, 2), ("float64",), lanes=8, cost=168, retries=True)
+_float64_backward = _d.Loop("ow_digamma__float64_backward", (0, 2), ("float64",), lanes=16, cost=168, retries=True)
 
 _definition = _d.Definition(
     _d.Signature(
@@ -128,5 +128,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="9dc66846f02b5b8e",
+    digest="d81aa61de30daef7",
 )

@@ -99,5 +99,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64", "complex64"), _complex64),
         _d.Variant("complex128", ("complex128", "complex128"), _complex128),
     ),
-    digest="b8f8437831aca874",
+    digest="c88cb61589b4f05e",
 )

@@ -74,5 +74,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="139a521f62eb55fa",
+    digest="4c8ca6f3af70235b",
 )

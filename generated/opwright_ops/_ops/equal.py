@@ -95,5 +95,5 @@ _definition = _d.Definition(
         _d.Variant("int64", ("int64", "uint64"), _int64_2),
         _d.Variant("int64", ("uint64", "int64"), _int64_3),
     ),
-    digest="f5eabe40015faac8",
+    digest="435e7d6424b406d2",
 )

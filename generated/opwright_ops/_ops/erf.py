@@ -72,5 +72,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="b04a1dbbb8b1fcc6",
+    digest="c777e6d4abd9c76c",
 )

@@ -72,5 +72,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="b80d01f7fc6a1b1b",
+    digest="7bd61c37bb4080e7",
 )

@@ -111,5 +111,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="a33a2e915be81ca8",
+    digest="fb94a3cbd2280760",
 )

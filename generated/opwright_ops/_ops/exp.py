@@ -74,5 +74,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="aa6d5e722f5cbc14",
+    digest="ad7bd91b021b921a",
 )

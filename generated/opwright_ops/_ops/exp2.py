@@ -74,5 +74,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="f9872e998432574b",
+    digest="45f8a68aae661787",
 )

@@ -55,8 +55,8 @@ _float32 = _d.Loop("ow_expm1__float32", (0,), ("float32",), lanes=16, cost=21)
 _float32_backward = _d.Loop("ow_expm1__float32_backward", (0, 2), ("float32",), lanes=16, cost=24)
 _float64 = _d.Loop("ow_expm1__float64", (0,), ("float64",), lanes=8, cost=21)
 _float64_backward = _d.Loop("ow_expm1__float64_backward", (0, 2), ("float64",), lanes=8, cost=24)
-_complex64 = _d.Loop("ow_expm1__complex64", (0,), ("complex64",), lanes=8, cost=2421, retries=True)
-_complex128 = _d.Loop("ow_expm1__complex128", (0,), ("complex128",), lanes=4, cost=2421, retries=True)
+_complex64 = _d.Loop("ow_expm1__complex64", (0,), ("complex64",), lanes=16, cost=2421, retries=True)
+_complex128 = _d.Loop("ow_expm1__complex128", (0,), ("complex128",), lanes=16, cost=2421, retries=True)
 
 _definition = _d.Definition(
     _d.Signature(
@@ -77,5 +77,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="2e43f1064d848ebd",
+    digest="ace901cf08789ce8",
 )

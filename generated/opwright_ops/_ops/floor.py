@@ -95,5 +95,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32),
         _d.Variant("float64", ("float64",), _float64),
     ),
-    digest="49b6d3d1f257f9d7",
+    digest="308a422314aac9b7",
 )

@@ -113,5 +113,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32),
         _d.Variant("float64", ("float64", "float64"), _float64),
     ),
-    digest="5aa3ebb8397de7d0",
+    digest="2268b4fbcdf1e0d5",
 )

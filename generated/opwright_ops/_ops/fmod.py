@@ -73,7 +73,7 @@ _uint32 = _d.Loop("ow_fmod__uint32", (0, 1), ("uint32",), lanes=16, cost=43)
 _uint64 = _d.Loop("ow_fmod__uint64", (0, 1), ("uint64",), lanes=8, cost=41)
 _float32 = _d.Loop("ow_fmod__float32", (0, 1), ("float32",), lanes=16, cost=21, retries=True)
 _float32_backward = _d.Loop("ow_fmod__float32_backward", (0, 1, 3), ("float32", "float32"), lanes=16, cost=26)
-_float64 = _d.Loop("ow_fmod__float64", (0, 1), ("float64",), lanes=8, cost=21, retries=True)
+_float64 = _d.Loop("ow_fmod__float64", (0, 1), ("float64",), lanes=16, cost=21, retries=True)
 _float64_backward = _d.Loop("ow_fmod__float64_backward", (0, 1, 3), ("float64", "float64"), lanes=8, cost=26)
 
 _definition = _d.Definition(
@@ -104,5 +104,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32, _float32_backward, ("x1", "x2")),
         _d.Variant("float64", ("float64", "float64"), _float64, _float64_backward, ("x1", "x2")),
     ),
-    digest="0f757cca6eeab6b7",
+    digest="a13c3d7748f9f243",
 )

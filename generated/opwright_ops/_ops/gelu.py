@@ -102,5 +102,5 @@ _definition = _d.Definition(
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",), when=_when),
         _d.Variant("float64", ("float64",), _float64_2, _float64_backward_2, ("x",), when=_when_3),
     ),
-    digest="748a1e952a8c1fbb",
+    digest="97c58630141c6fe7",
 )

@@ -85,5 +85,5 @@ _definition = _d.Definition(
         _d.Variant("int64", ("int64", "uint64"), _int64_2),
         _d.Variant("int64", ("uint64", "int64"), _int64_3),
     ),
-    digest="7c80b6cac11c660e",
+    digest="9aa44a62c17cf8ea",
 )

@@ -87,5 +87,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="abb190953befa8e0",
+    digest="fb7ebd0d29a94a2a",
 )

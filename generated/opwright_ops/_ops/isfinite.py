@@ -80,5 +80,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="30fac5da6c134d03",
+    digest="10c1b6d0ccd5ef43",
 )

@@ -80,5 +80,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="6cc53bec98fc17a4",
+    digest="4c61f2de0e0f3cd6",
 )

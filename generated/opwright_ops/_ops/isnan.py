@@ -80,5 +80,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="0d968c827873f155",
+    digest="19e3823715a7077a",
 )

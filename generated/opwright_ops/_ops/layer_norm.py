@@ -82,39 +82,64 @@ def _uniform_7(_ow, _own, _length, x, weight, bias, axis, eps):
 
 
 _float32_rows = _d.Loop("ow_layer_norm__float32_rows", (0,), ("float32",), lanes=16, cost=8, scalars=_uniform)
-_float32_elements = _d.Loop("ow_layer_norm__float32_elements", (0, 1), ("float32",), lanes=16, cost=2, repeats=True)
+_float32_lines = _d.Loop("ow_layer_norm__float32_lines", (0, 1), ("float32",), lanes=16, cost=2)
+_float32_elements = _d.Loop("ow_layer_norm__float32_elements", (0, 1), ("float32",), lanes=16, cost=2)
 _float32_rows_2 = _d.Loop("ow_layer_norm__float32_rows_2", (0,), ("float32",), lanes=16, cost=26, scalars=_uniform_4)
-_float32_elements_2 = _d.Loop("ow_layer_norm__float32_elements_2", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=4, repeats=True)
-_float32_backward_elements = _d.Loop("ow_layer_norm__float32_backward_elements", (0, 1, 2, 3), ("float32", "float32"), lanes=16, cost=8, repeats=True)
+_float32_lines_2 = _d.Loop("ow_layer_norm__float32_lines_2", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=4)
+_float32_elements_2 = _d.Loop("ow_layer_norm__float32_elements_2", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=4)
+_float32_backward_lines = _d.Loop("ow_layer_norm__float32_backward_lines", (0, 1, 2, 3), ("float32", "float32"), lanes=16, cost=8)
+_float32_backward_elements = _d.Loop("ow_layer_norm__float32_backward_elements", (0, 1, 2, 3), ("float32", "float32"), lanes=16, cost=8)
 _float32_backward_rows = _d.Loop("ow_layer_norm__float32_backward_rows", (0, 1), ("float32", "float32", "bool"), lanes=64, cost=42, scalars=_uniform_4)
-_float32_backward_elements_2 = _d.Loop("ow_layer_norm__float32_backward_elements_2", (0, 1, 2, 3, 4, 5, 6), ("float32", "float32"), lanes=64, cost=12, repeats=True)
+_float32_backward_lines_2 = _d.Loop("ow_layer_norm__float32_backward_lines_2", (0, 1, 2, 3, 4, 5, 6), ("float32", "float32"), lanes=64, cost=12)
+_float32_backward_elements_2 = _d.Loop("ow_layer_norm__float32_backward_elements_2", (0, 1, 2, 3, 4, 5, 6), ("float32", "float32"), lanes=64, cost=12)
 _float32_backward_rows_2 = _d.Loop("ow_layer_norm__float32_backward_rows_2", (0,), ("float32",), lanes=16, cost=10, scalars=_uniform)
-_float32_backward_elements_3 = _d.Loop("ow_layer_norm__float32_backward_elements_3", (0, 1, 2, 3, 4, 5), ("float32", "float32", "float32"), lanes=16, cost=6, repeats=True)
-_float32_elements_3 = _d.Loop("ow_layer_norm__float32_elements_3", (0, 1, 2, 3), ("float32",), lanes=16, cost=3, repeats=True)
-_float32_backward_elements_4 = _d.Loop("ow_layer_norm__float32_backward_elements_4", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=16, cost=6, repeats=True)
-_float32_elements_4 = _d.Loop("ow_layer_norm__float32_elements_4", (0, 1, 2, 3), ("float32",), lanes=16, cost=3, repeats=True)
-_float32_backward_elements_5 = _d.Loop("ow_layer_norm__float32_backward_elements_5", (0, 1, 2), ("float32", "float32"), lanes=16, cost=5, repeats=True)
-_float32_backward_elements_6 = _d.Loop("ow_layer_norm__float32_backward_elements_6", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=64, cost=9, repeats=True)
-_float32_backward_elements_7 = _d.Loop("ow_layer_norm__float32_backward_elements_7", (0, 1, 2), ("float32", "float32"), lanes=16, cost=1, repeats=True)
-_float32_elements_5 = _d.Loop("ow_layer_norm__float32_elements_5", (0, 1, 2), ("float32",), lanes=16, cost=2, repeats=True)
-_float32_backward_elements_8 = _d.Loop("ow_layer_norm__float32_backward_elements_8", (0, 1), ("float32",), lanes=16, cost=1, repeats=True)
+_float32_backward_lines_3 = _d.Loop("ow_layer_norm__float32_backward_lines_3", (0, 1, 2, 3, 4, 5), ("float32", "float32", "float32"), lanes=16, cost=6)
+_float32_backward_elements_3 = _d.Loop("ow_layer_norm__float32_backward_elements_3", (0, 1, 2, 3, 4, 5), ("float32", "float32", "float32"), lanes=16, cost=6)
+_float32_lines_3 = _d.Loop("ow_layer_norm__float32_lines_3", (0, 1, 2, 3), ("float32",), lanes=16, cost=3)
+_float32_elements_3 = _d.Loop("ow_layer_norm__float32_elements_3", (0, 1, 2, 3), ("float32",), lanes=16, cost=3)
+_float32_backward_lines_4 = _d.Loop("ow_layer_norm__float32_backward_lines_4", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=16, cost=6)
+_float32_backward_elements_4 = _d.Loop("ow_layer_norm__float32_backward_elements_4", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=16, cost=6)
+_float32_lines_4 = _d.Loop("ow_layer_norm__float32_lines_4", (0, 1, 2, 3), ("float32",), lanes=16, cost=3)
+_float32_elements_4 = _d.Loop("ow_layer_norm__float32_elements_4", (0, 1, 2, 3), ("float32",), lanes=16, cost=3)
+_float32_backward_lines_5 = _d.Loop("ow_layer_norm__float32_backward_lines_5", (0, 1, 2), ("float32", "float32"), lanes=16, cost=5)
+_float32_backward_elements_5 = _d.Loop("ow_layer_norm__float32_backward_elements_5", (0, 1, 2), ("float32", "float32"), lanes=16, cost=5)
+_float32_backward_lines_6 = _d.Loop("ow_layer_norm__float32_backward_lines_6", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=64, cost=9)
+_float32_backward_elements_6 = _d.Loop("ow_layer_norm__float32_backward_elements_6", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=64, cost=9)
+_float32_backward_lines_7 = _d.Loop("ow_layer_norm__float32_backward_lines_7", (0, 1, 2), ("float32", "float32"), lanes=16, cost=1)
+_float32_backward_elements_7 = _d.Loop("ow_layer_norm__float32_backward_elements_7", (0, 1, 2), ("float32", "float32"), lanes=16, cost=1)
+_float32_lines_5 = _d.Loop("ow_layer_norm__float32_lines_5", (0, 1, 2), ("float32",), lanes=16, cost=2)
+_float32_elements_5 = _d.Loop("ow_layer_norm__float32_elements_5", (0, 1, 2), ("float32",), lanes=16, cost=2)
+_float32_backward_lines_8 = _d.Loop("ow_layer_norm__float32_backward_lines_8", (0, 1), ("float32",), lanes=16, cost=1)
+_float32_backward_elements_8 = _d.Loop("ow_layer_norm__float32_backward_elements_8", (0, 1), ("float32",), lanes=16, cost=1)
 _float64_rows = _d.Loop("ow_layer_norm__float64_rows", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_6)
-_float64_elements = _d.Loop("ow_layer_norm__float64_elements", (0, 1), ("float64",), lanes=8, cost=2, repeats=True)
+_float64_lines = _d.Loop("ow_layer_norm__float64_lines", (0, 1), ("float64",), lanes=8, cost=2)
+_float64_elements = _d.Loop("ow_layer_norm__float64_elements", (0, 1), ("float64",), lanes=8, cost=2)
 _float64_rows_2 = _d.Loop("ow_layer_norm__float64_rows_2", (0,), ("float64",), lanes=8, cost=26, scalars=_uniform_7)
-_float64_elements_2 = _d.Loop("ow_layer_norm__float64_elements_2", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=4, repeats=True)
-_float64_backward_elements = _d.Loop("ow_layer_norm__float64_backward_elements", (0, 1, 2, 3), ("float64", "float64"), lanes=8, cost=8, repeats=True)
+_float64_lines_2 = _d.Loop("ow_layer_norm__float64_lines_2", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=4)
+_float64_elements_2 = _d.Loop("ow_layer_norm__float64_elements_2", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=4)
+_float64_backward_lines = _d.Loop("ow_layer_norm__float64_backward_lines", (0, 1, 2, 3), ("float64", "float64"), lanes=8, cost=8)
+_float64_backward_elements = _d.Loop("ow_layer_norm__float64_backward_elements", (0, 1, 2, 3), ("float64", "float64"), lanes=8, cost=8)
 _float64_backward_rows = _d.Loop("ow_layer_norm__float64_backward_rows", (0, 1), ("float64", "float64", "bool"), lanes=64, cost=42, scalars=_uniform_7)
-_float64_backward_elements_2 = _d.Loop("ow_layer_norm__float64_backward_elements_2", (0, 1, 2, 3, 4, 5, 6), ("float64", "float64"), lanes=64, cost=12, repeats=True)
+_float64_backward_elements_2 = _d.Loop("ow_layer_norm__float64_backward_elements_2", (0, 1, 2, 3, 4, 5, 6), ("float64", "float64"), lanes=64, cost=12)
 _float64_backward_rows_2 = _d.Loop("ow_layer_norm__float64_backward_rows_2", (0,), ("float64",), lanes=8, cost=10, scalars=_uniform_6)
-_float64_backward_elements_3 = _d.Loop("ow_layer_norm__float64_backward_elements_3", (0, 1, 2, 3, 4, 5), ("float64", "float64", "float64"), lanes=8, cost=6, repeats=True)
-_float64_elements_3 = _d.Loop("ow_layer_norm__float64_elements_3", (0, 1, 2, 3), ("float64",), lanes=8, cost=3, repeats=True)
-_float64_backward_elements_4 = _d.Loop("ow_layer_norm__float64_backward_elements_4", (0, 1, 2, 3, 4, 5), ("float64", "float64"), lanes=8, cost=6, repeats=True)
-_float64_elements_4 = _d.Loop("ow_layer_norm__float64_elements_4", (0, 1, 2, 3), ("float64",), lanes=8, cost=3, repeats=True)
-_float64_backward_elements_5 = _d.Loop("ow_layer_norm__float64_backward_elements_5", (0, 1, 2), ("float64", "float64"), lanes=8, cost=5, repeats=True)
-_float64_backward_elements_6 = _d.Loop("ow_layer_norm__float64_backward_elements_6", (0, 1, 2, 3, 4, 5), ("float64", "float64"), lanes=64, cost=9, repeats=True)
-_float64_backward_elements_7 = _d.Loop("ow_layer_norm__float64_backward_elements_7", (0, 1, 2), ("float64", "float64"), lanes=8, cost=1, repeats=True)
-_float64_elements_5 = _d.Loop("ow_layer_norm__float64_elements_5", (0, 1, 2), ("float64",), lanes=8, cost=2, repeats=True)
-_float64_backward_elements_8 = _d.Loop("ow_layer_norm__float64_backward_elements_8", (0, 1), ("float64",), lanes=8, cost=1, repeats=True)
+_float64_backward_lines_2 = _d.Loop("ow_layer_norm__float64_backward_lines_2", (0, 1, 2, 3, 4, 5), ("float64", "float64", "float64"), lanes=8, cost=6)
+_float64_backward_elements_3 = _d.Loop("ow_layer_norm__float64_backward_elements_3", (0, 1, 2, 3, 4, 5), ("float64", "float64", "float64"), lanes=8, cost=6)
+_float64_lines_3 = _d.Loop("ow_layer_norm__float64_lines_3", (0, 1, 2, 3), ("float64",), lanes=8, cost=3)
+_float64_elements_3 = _d.Loop("ow_layer_norm__float64_elements_3", (0, 1, 2, 3), ("float64",), lanes=8, cost=3)
+_float64_backward_lines_3 = _d.Loop("ow_layer_norm__float64_backward_lines_3", (0, 1, 2, 3, 4, 5), ("float64", "float64"), lanes=8, cost=6)
+_float64_backward_elements_4 = _d.Loop("ow_layer_norm__float64_backward_elements_4", (0, 1, 2, 3, 4, 5), ("float64", "float64"), lanes=8, cost=6)
+_float64_lines_4 = _d.Loop("ow_layer_norm__float64_lines_4", (0, 1, 2, 3), ("float64",), lanes=8, cost=3)
+_float64_elements_4 = _d.Loop("ow_layer_norm__float64_elements_4", (0, 1, 2, 3), ("float64",), lanes=8, cost=3)
+_float64_backward_lines_4 = _d.Loop("ow_layer_norm__float64_backward_lines_4", (0, 1, 2), ("float64", "float64"), lanes=8, cost=5)
+_float64_backward_elements_5 = _d.Loop("ow_layer_norm__float64_backward_elements_5", (0, 1, 2), ("float64", "float64"), lanes=8, cost=5)
+_float64_backward_lines_5 = _d.Loop("ow_layer_norm__float64_backward_lines_5", (0, 1, 2, 3, 4, 5), ("float64", "float64"), lanes=64, cost=9)
+_float64_backward_elements_6 = _d.Loop("ow_layer_norm__float64_backward_elements_6", (0, 1, 2, 3, 4, 5), ("float64", "float64"), lanes=64, cost=9)
+_float64_backward_lines_6 = _d.Loop("ow_layer_norm__float64_backward_lines_6", (0, 1, 2), ("float64", "float64"), lanes=8, cost=1)
+_float64_backward_elements_7 = _d.Loop("ow_layer_norm__float64_backward_elements_7", (0, 1, 2), ("float64", "float64"), lanes=8, cost=1)
+_float64_lines_5 = _d.Loop("ow_layer_norm__float64_lines_5", (0, 1, 2), ("float64",), lanes=8, cost=2)
+_float64_elements_5 = _d.Loop("ow_layer_norm__float64_elements_5", (0, 1, 2), ("float64",), lanes=8, cost=2)
+_float64_backward_lines_7 = _d.Loop("ow_layer_norm__float64_backward_lines_7", (0, 1), ("float64",), lanes=8, cost=1)
+_float64_backward_elements_8 = _d.Loop("ow_layer_norm__float64_backward_elements_8", (0, 1), ("float64",), lanes=8, cost=1)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -127,11 +152,12 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 0, 4),), _d.Step(_float32_rows, (4, 6))),
-        _d.Stage(_d.Step(_float32_elements, (0, 6, 8)), (("ow_layer_norm__fold_sum_float32", 8, 5),), _d.Step(_float32_rows_2, (5, 7))),
-        _d.Stage(_d.Step(_float32_elements_2, (0, 6, 7, 1, 2, 3)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 6, 8)), (("ow_layer_norm__fold_sum_float32", 8, 5),), _d.Step(_float32_rows_2, (5, 7)), lines=_d.Step(_float32_lines, (0, 6, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float32_elements_2, (0, 6, 7, 1, 2, 3)), (), None, lines=_d.Step(_float32_lines_2, (0, 6, 7, 1, 2, 3)), summed=0b0),
     ),
     cost=12,
     whole=((0,), (0, 1, 2)),
@@ -158,12 +184,15 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 2, 6),), _d.Step(_float32_rows, (6, 10))),
-        _d.Stage(_d.Step(_float32_backward_elements, (2, 10, 0, 1, 15, 16)), (("ow_layer_norm__fold_sum_float32", 15, 7), ("ow_layer_norm__fold_sum_float32", 16, 8)), _d.Step(_float32_backward_rows, (7, 8, 11, 12, 13))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 11, 13, 12, 2, 10, 17, 18)), (("ow_layer_norm__fold_sum_float32", 17, 9),), _d.Step(_float32_backward_rows_2, (9, 14))),
-        _d.Stage(_d.Step(_float32_backward_elements_3, (18, 14, 0, 2, 10, 11, 3, 4, 5)), (), None, needs=0b100),
+        _d.Stage(_d.Step(_float32_backward_elements, (2, 10, 0, 1, 15, 16)), (("ow_layer_norm__fold_sum_float32", 15, 7), ("ow_layer_norm__fold_sum_float32", 16, 8)), _d.Step(_float32_backward_rows, (7, 8, 11, 12, 13)), lines=_d.Step(_float32_backward_lines, (2, 10, 0, 1, 19, 20)), summed=0b11),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 11, 13, 12, 2, 10, 17, 18)), (("ow_layer_norm__fold_sum_float32", 17, 9),), _d.Step(_float32_backward_rows_2, (9, 14)), lines=_d.Step(_float32_backward_lines_2, (0, 1, 11, 13, 12, 2, 10, 18, 21)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_3, (18, 14, 0, 2, 10, 11, 3, 4, 5)), (), None, needs=0b100, lines=_d.Step(_float32_backward_lines_3, (18, 14, 0, 2, 10, 11, 3, 4, 5)), summed=0b0),
     ),
     cost=38,
     whole=((0,), (0, 1, 2), (0, 1, 4)),
@@ -180,11 +209,12 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 0, 3),), _d.Step(_float32_rows, (3, 5))),
-        _d.Stage(_d.Step(_float32_elements, (0, 5, 7)), (("ow_layer_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_rows_2, (4, 6))),
-        _d.Stage(_d.Step(_float32_elements_3, (0, 5, 6, 1, 2)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 5, 7)), (("ow_layer_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_rows_2, (4, 6)), lines=_d.Step(_float32_lines, (0, 5, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float32_elements_3, (0, 5, 6, 1, 2)), (), None, lines=_d.Step(_float32_lines_3, (0, 5, 6, 1, 2)), summed=0b0),
     ),
     cost=11,
     whole=((0,), (0, 1)),
@@ -210,12 +240,15 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 2, 5),), _d.Step(_float32_rows, (5, 9))),
-        _d.Stage(_d.Step(_float32_backward_elements, (2, 9, 0, 1, 14, 15)), (("ow_layer_norm__fold_sum_float32", 14, 6), ("ow_layer_norm__fold_sum_float32", 15, 7)), _d.Step(_float32_backward_rows, (6, 7, 10, 11, 12))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 10, 12, 11, 2, 9, 16, 17)), (("ow_layer_norm__fold_sum_float32", 16, 8),), _d.Step(_float32_backward_rows_2, (8, 13))),
-        _d.Stage(_d.Step(_float32_backward_elements_4, (17, 13, 0, 2, 9, 10, 3, 4)), (), None, needs=0b100),
+        _d.Stage(_d.Step(_float32_backward_elements, (2, 9, 0, 1, 14, 15)), (("ow_layer_norm__fold_sum_float32", 14, 6), ("ow_layer_norm__fold_sum_float32", 15, 7)), _d.Step(_float32_backward_rows, (6, 7, 10, 11, 12)), lines=_d.Step(_float32_backward_lines, (2, 9, 0, 1, 18, 19)), summed=0b11),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 10, 12, 11, 2, 9, 16, 17)), (("ow_layer_norm__fold_sum_float32", 16, 8),), _d.Step(_float32_backward_rows_2, (8, 13)), lines=_d.Step(_float32_backward_lines_2, (0, 1, 10, 12, 11, 2, 9, 17, 20)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_4, (17, 13, 0, 2, 9, 10, 3, 4)), (), None, needs=0b100, lines=_d.Step(_float32_backward_lines_4, (17, 13, 0, 2, 9, 10, 3, 4)), summed=0b0),
     ),
     cost=38,
     whole=((0,), (0, 1), (0, 1, 4)),
@@ -232,11 +265,12 @@ _forward_5 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 0, 3),), _d.Step(_float32_rows, (3, 5))),
-        _d.Stage(_d.Step(_float32_elements, (0, 5, 7)), (("ow_layer_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_rows_2, (4, 6))),
-        _d.Stage(_d.Step(_float32_elements_4, (0, 5, 6, 1, 2)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 5, 7)), (("ow_layer_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_rows_2, (4, 6)), lines=_d.Step(_float32_lines, (0, 5, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float32_elements_4, (0, 5, 6, 1, 2)), (), None, lines=_d.Step(_float32_lines_4, (0, 5, 6, 1, 2)), summed=0b0),
     ),
     cost=11,
     whole=((0,), (0, 2)),
@@ -261,12 +295,15 @@ _backward_6 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 1, 4),), _d.Step(_float32_rows, (4, 8))),
-        _d.Stage(_d.Step(_float32_backward_elements_5, (1, 8, 0, 13, 14)), (("ow_layer_norm__fold_sum_float32", 13, 5), ("ow_layer_norm__fold_sum_float32", 14, 6)), _d.Step(_float32_backward_rows, (5, 6, 9, 10, 11))),
-        _d.Stage(_d.Step(_float32_backward_elements_6, (0, 9, 11, 10, 1, 8, 15, 16)), (("ow_layer_norm__fold_sum_float32", 15, 7),), _d.Step(_float32_backward_rows_2, (7, 12))),
-        _d.Stage(_d.Step(_float32_backward_elements_7, (16, 12, 0, 2, 3)), (), None, needs=0b100),
+        _d.Stage(_d.Step(_float32_backward_elements_5, (1, 8, 0, 13, 14)), (("ow_layer_norm__fold_sum_float32", 13, 5), ("ow_layer_norm__fold_sum_float32", 14, 6)), _d.Step(_float32_backward_rows, (5, 6, 9, 10, 11)), lines=_d.Step(_float32_backward_lines_5, (1, 8, 0, 17, 18)), summed=0b11),
+        _d.Stage(_d.Step(_float32_backward_elements_6, (0, 9, 11, 10, 1, 8, 15, 16)), (("ow_layer_norm__fold_sum_float32", 15, 7),), _d.Step(_float32_backward_rows_2, (7, 12)), lines=_d.Step(_float32_backward_lines_6, (0, 9, 11, 10, 1, 8, 16, 19)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_7, (16, 12, 0, 2, 3)), (), None, needs=0b100, lines=_d.Step(_float32_backward_lines_7, (16, 12, 0, 2, 3)), summed=0b0),
     ),
     cost=27,
     whole=((0,), (0, 2), (0, 4)),
@@ -282,11 +319,12 @@ _forward_7 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 0, 2),), _d.Step(_float32_rows, (2, 4))),
-        _d.Stage(_d.Step(_float32_elements, (0, 4, 6)), (("ow_layer_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_2, (3, 5))),
-        _d.Stage(_d.Step(_float32_elements_5, (0, 4, 5, 1)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 4, 6)), (("ow_layer_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_2, (3, 5)), lines=_d.Step(_float32_lines, (0, 4, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float32_elements_5, (0, 4, 5, 1)), (), None, lines=_d.Step(_float32_lines_5, (0, 4, 5, 1)), summed=0b0),
     ),
     cost=10,
     whole=((0,),),
@@ -310,12 +348,15 @@ _backward_8 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float32", 1, 3),), _d.Step(_float32_rows, (3, 7))),
-        _d.Stage(_d.Step(_float32_backward_elements_5, (1, 7, 0, 12, 13)), (("ow_layer_norm__fold_sum_float32", 12, 4), ("ow_layer_norm__fold_sum_float32", 13, 5)), _d.Step(_float32_backward_rows, (4, 5, 8, 9, 10))),
-        _d.Stage(_d.Step(_float32_backward_elements_6, (0, 8, 10, 9, 1, 7, 14, 15)), (("ow_layer_norm__fold_sum_float32", 14, 6),), _d.Step(_float32_backward_rows_2, (6, 11))),
-        _d.Stage(_d.Step(_float32_backward_elements_8, (15, 11, 2)), (), None, needs=0b100),
+        _d.Stage(_d.Step(_float32_backward_elements_5, (1, 7, 0, 12, 13)), (("ow_layer_norm__fold_sum_float32", 12, 4), ("ow_layer_norm__fold_sum_float32", 13, 5)), _d.Step(_float32_backward_rows, (4, 5, 8, 9, 10)), lines=_d.Step(_float32_backward_lines_5, (1, 7, 0, 16, 17)), summed=0b11),
+        _d.Stage(_d.Step(_float32_backward_elements_6, (0, 8, 10, 9, 1, 7, 14, 15)), (("ow_layer_norm__fold_sum_float32", 14, 6),), _d.Step(_float32_backward_rows_2, (6, 11)), lines=_d.Step(_float32_backward_lines_6, (0, 8, 10, 9, 1, 7, 15, 18)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_8, (15, 11, 2)), (), None, needs=0b100, lines=_d.Step(_float32_backward_lines_8, (15, 11, 2)), summed=0b0),
     ),
     cost=27,
     whole=((0,), (0, 4)),
@@ -333,11 +374,12 @@ _forward_9 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 0, 4),), _d.Step(_float64_rows, (4, 6))),
-        _d.Stage(_d.Step(_float64_elements, (0, 6, 8)), (("ow_layer_norm__fold_sum_float64", 8, 5),), _d.Step(_float64_rows_2, (5, 7))),
-        _d.Stage(_d.Step(_float64_elements_2, (0, 6, 7, 1, 2, 3)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 6, 8)), (("ow_layer_norm__fold_sum_float64", 8, 5),), _d.Step(_float64_rows_2, (5, 7)), lines=_d.Step(_float64_lines, (0, 6, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float64_elements_2, (0, 6, 7, 1, 2, 3)), (), None, lines=_d.Step(_float64_lines_2, (0, 6, 7, 1, 2, 3)), summed=0b0),
     ),
     cost=12,
     whole=((0,), (0, 1, 2)),
@@ -364,12 +406,14 @@ _backward_10 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 2, 6),), _d.Step(_float64_rows, (6, 10))),
-        _d.Stage(_d.Step(_float64_backward_elements, (2, 10, 0, 1, 15, 16)), (("ow_layer_norm__fold_sum_float64", 15, 7), ("ow_layer_norm__fold_sum_float64", 16, 8)), _d.Step(_float64_backward_rows, (7, 8, 11, 12, 13))),
+        _d.Stage(_d.Step(_float64_backward_elements, (2, 10, 0, 1, 15, 16)), (("ow_layer_norm__fold_sum_float64", 15, 7), ("ow_layer_norm__fold_sum_float64", 16, 8)), _d.Step(_float64_backward_rows, (7, 8, 11, 12, 13)), lines=_d.Step(_float64_backward_lines, (2, 10, 0, 1, 19, 20)), summed=0b11),
         _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 11, 13, 12, 2, 10, 17, 18)), (("ow_layer_norm__fold_sum_float64", 17, 9),), _d.Step(_float64_backward_rows_2, (9, 14))),
-        _d.Stage(_d.Step(_float64_backward_elements_3, (18, 14, 0, 2, 10, 11, 3, 4, 5)), (), None, needs=0b100),
+        _d.Stage(_d.Step(_float64_backward_elements_3, (18, 14, 0, 2, 10, 11, 3, 4, 5)), (), None, needs=0b100, lines=_d.Step(_float64_backward_lines_2, (18, 14, 0, 2, 10, 11, 3, 4, 5)), summed=0b0),
     ),
     cost=38,
     whole=((0,), (0, 1, 2), (0, 1, 4)),
@@ -386,11 +430,12 @@ _forward_11 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 0, 3),), _d.Step(_float64_rows, (3, 5))),
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 7)), (("ow_layer_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_rows_2, (4, 6))),
-        _d.Stage(_d.Step(_float64_elements_3, (0, 5, 6, 1, 2)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 7)), (("ow_layer_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_rows_2, (4, 6)), lines=_d.Step(_float64_lines, (0, 5, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float64_elements_3, (0, 5, 6, 1, 2)), (), None, lines=_d.Step(_float64_lines_3, (0, 5, 6, 1, 2)), summed=0b0),
     ),
     cost=11,
     whole=((0,), (0, 1)),
@@ -416,12 +461,14 @@ _backward_12 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 2, 5),), _d.Step(_float64_rows, (5, 9))),
-        _d.Stage(_d.Step(_float64_backward_elements, (2, 9, 0, 1, 14, 15)), (("ow_layer_norm__fold_sum_float64", 14, 6), ("ow_layer_norm__fold_sum_float64", 15, 7)), _d.Step(_float64_backward_rows, (6, 7, 10, 11, 12))),
+        _d.Stage(_d.Step(_float64_backward_elements, (2, 9, 0, 1, 14, 15)), (("ow_layer_norm__fold_sum_float64", 14, 6), ("ow_layer_norm__fold_sum_float64", 15, 7)), _d.Step(_float64_backward_rows, (6, 7, 10, 11, 12)), lines=_d.Step(_float64_backward_lines, (2, 9, 0, 1, 18, 19)), summed=0b11),
         _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 10, 12, 11, 2, 9, 16, 17)), (("ow_layer_norm__fold_sum_float64", 16, 8),), _d.Step(_float64_backward_rows_2, (8, 13))),
-        _d.Stage(_d.Step(_float64_backward_elements_4, (17, 13, 0, 2, 9, 10, 3, 4)), (), None, needs=0b100),
+        _d.Stage(_d.Step(_float64_backward_elements_4, (17, 13, 0, 2, 9, 10, 3, 4)), (), None, needs=0b100, lines=_d.Step(_float64_backward_lines_3, (17, 13, 0, 2, 9, 10, 3, 4)), summed=0b0),
     ),
     cost=38,
     whole=((0,), (0, 1), (0, 1, 4)),
@@ -438,11 +485,12 @@ _forward_13 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 0, 3),), _d.Step(_float64_rows, (3, 5))),
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 7)), (("ow_layer_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_rows_2, (4, 6))),
-        _d.Stage(_d.Step(_float64_elements_4, (0, 5, 6, 1, 2)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 7)), (("ow_layer_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_rows_2, (4, 6)), lines=_d.Step(_float64_lines, (0, 5, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float64_elements_4, (0, 5, 6, 1, 2)), (), None, lines=_d.Step(_float64_lines_4, (0, 5, 6, 1, 2)), summed=0b0),
     ),
     cost=11,
     whole=((0,), (0, 2)),
@@ -467,12 +515,15 @@ _backward_14 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 1, 4),), _d.Step(_float64_rows, (4, 8))),
-        _d.Stage(_d.Step(_float64_backward_elements_5, (1, 8, 0, 13, 14)), (("ow_layer_norm__fold_sum_float64", 13, 5), ("ow_layer_norm__fold_sum_float64", 14, 6)), _d.Step(_float64_backward_rows, (5, 6, 9, 10, 11))),
-        _d.Stage(_d.Step(_float64_backward_elements_6, (0, 9, 11, 10, 1, 8, 15, 16)), (("ow_layer_norm__fold_sum_float64", 15, 7),), _d.Step(_float64_backward_rows_2, (7, 12))),
-        _d.Stage(_d.Step(_float64_backward_elements_7, (16, 12, 0, 2, 3)), (), None, needs=0b100),
+        _d.Stage(_d.Step(_float64_backward_elements_5, (1, 8, 0, 13, 14)), (("ow_layer_norm__fold_sum_float64", 13, 5), ("ow_layer_norm__fold_sum_float64", 14, 6)), _d.Step(_float64_backward_rows, (5, 6, 9, 10, 11)), lines=_d.Step(_float64_backward_lines_4, (1, 8, 0, 17, 18)), summed=0b11),
+        _d.Stage(_d.Step(_float64_backward_elements_6, (0, 9, 11, 10, 1, 8, 15, 16)), (("ow_layer_norm__fold_sum_float64", 15, 7),), _d.Step(_float64_backward_rows_2, (7, 12)), lines=_d.Step(_float64_backward_lines_5, (0, 9, 11, 10, 1, 8, 16, 19)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_7, (16, 12, 0, 2, 3)), (), None, needs=0b100, lines=_d.Step(_float64_backward_lines_6, (16, 12, 0, 2, 3)), summed=0b0),
     ),
     cost=27,
     whole=((0,), (0, 2), (0, 4)),
@@ -488,11 +539,12 @@ _forward_15 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 0, 2),), _d.Step(_float64_rows, (2, 4))),
-        _d.Stage(_d.Step(_float64_elements, (0, 4, 6)), (("ow_layer_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_2, (3, 5))),
-        _d.Stage(_d.Step(_float64_elements_5, (0, 4, 5, 1)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 4, 6)), (("ow_layer_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_2, (3, 5)), lines=_d.Step(_float64_lines, (0, 4, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float64_elements_5, (0, 4, 5, 1)), (), None, lines=_d.Step(_float64_lines_5, (0, 4, 5, 1)), summed=0b0),
     ),
     cost=10,
     whole=((0,),),
@@ -516,12 +568,15 @@ _backward_16 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_layer_norm__fold_sum_float64", 1, 3),), _d.Step(_float64_rows, (3, 7))),
-        _d.Stage(_d.Step(_float64_backward_elements_5, (1, 7, 0, 12, 13)), (("ow_layer_norm__fold_sum_float64", 12, 4), ("ow_layer_norm__fold_sum_float64", 13, 5)), _d.Step(_float64_backward_rows, (4, 5, 8, 9, 10))),
-        _d.Stage(_d.Step(_float64_backward_elements_6, (0, 8, 10, 9, 1, 7, 14, 15)), (("ow_layer_norm__fold_sum_float64", 14, 6),), _d.Step(_float64_backward_rows_2, (6, 11))),
-        _d.Stage(_d.Step(_float64_backward_elements_8, (15, 11, 2)), (), None, needs=0b100),
+        _d.Stage(_d.Step(_float64_backward_elements_5, (1, 7, 0, 12, 13)), (("ow_layer_norm__fold_sum_float64", 12, 4), ("ow_layer_norm__fold_sum_float64", 13, 5)), _d.Step(_float64_backward_rows, (4, 5, 8, 9, 10)), lines=_d.Step(_float64_backward_lines_4, (1, 7, 0, 16, 17)), summed=0b11),
+        _d.Stage(_d.Step(_float64_backward_elements_6, (0, 8, 10, 9, 1, 7, 14, 15)), (("ow_layer_norm__fold_sum_float64", 14, 6),), _d.Step(_float64_backward_rows_2, (6, 11)), lines=_d.Step(_float64_backward_lines_5, (0, 8, 10, 9, 1, 7, 15, 18)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_8, (15, 11, 2)), (), None, needs=0b100, lines=_d.Step(_float64_backward_lines_7, (15, 11, 2)), summed=0b0),
     ),
     cost=27,
     whole=((0,), (0, 4)),
@@ -557,5 +612,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64", None, "float64"), _axis, _forward_13, _backward_14, ("x", "bias"), when=_when),
         _d.RowVariant("float64", ("float64", None, None), _axis, _forward_15, _backward_16, ("x",), when=_when),
     ),
-    digest="48d672a2dd21b48e",
+    digest="6a76c16b837fa40b",
 )

@@ -77,5 +77,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="df84f1bd827355b7",
+    digest="20ce08c269e67ae1",
 )

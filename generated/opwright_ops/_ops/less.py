@@ -85,5 +85,5 @@ _definition = _d.Definition(
         _d.Variant("int64", ("int64", "uint64"), _int64_2),
         _d.Variant("int64", ("uint64", "int64"), _int64_3),
     ),
-    digest="d5f58a4cc89b0d09",
+    digest="3f59a790dccff683",
 )

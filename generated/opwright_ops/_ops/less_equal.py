@@ -85,5 +85,5 @@ _definition = _d.Definition(
         _d.Variant("int64", ("int64", "uint64"), _int64_2),
         _d.Variant("int64", ("uint64", "int64"), _int64_3),
     ),
-    digest="50da84bc42212584",
+    digest="a586cce82eab3dfd",
 )

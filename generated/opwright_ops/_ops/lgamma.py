@@ -96,7 +96,7 @@ def _gradient_x(_ow, _own, _dtype, x, out, dout):
 
 _float32 = _d.Loop("ow_lgamma__float32", (0,), ("float32",), lanes=16, cost=153, retries=True)
 _float32_backward = _d.Loop("ow_lgamma__float32_backward", (0, 2), ("float32",), lanes=16, cost=133)
-_float64 = _d.Loop("ow_lgamma__float64", (0,), ("float64",), lanes=8, cost=193, retries=True)
+_float64 = _d.Loop("ow_lgamma__float64", (0,), ("float64",), lanes=16, cost=193, retries=True)
 _float64_backward = _d.Loop("ow_lgamma__float64_backward", (0, 2), ("float64",), lanes=8, cost=191)
 
 _definition = _d.Definition(
@@ -115,5 +115,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="ad95b3c513913673",
+    digest="d00dd48fb1b486ab",
 )

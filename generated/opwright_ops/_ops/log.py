@@ -76,5 +76,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="b70caae9e591e9be",
+    digest="5d8fbc61fe42cce0",
 )

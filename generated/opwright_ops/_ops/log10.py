@@ -70,5 +70,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="a1060fd8e4bbc8da",
+    digest="3f72f15c67aff74a",
 )

@@ -80,5 +80,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="317ad5e46f16558f",
+    digest="e553a1db8bb4fff3",
 )

@@ -70,5 +70,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="c1da316f33788819",
+    digest="73c84736a7d2633d",
 )

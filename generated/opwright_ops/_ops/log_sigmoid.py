@@ -64,5 +64,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="beb809edad2c72b6",
+    digest="31cd188f262298c0",
 )

@@ -53,15 +53,21 @@ def _axis(_ow, _own, _length, x, axis):
 
 
 _float32_rows = _d.Loop("ow_log_softmax__float32_rows", (0,), ("float32",), lanes=16, cost=3)
-_float32_elements = _d.Loop("ow_log_softmax__float32_elements", (0, 1), ("float32", "float32"), lanes=16, cost=25, repeats=True)
+_float32_lines = _d.Loop("ow_log_softmax__float32_lines", (0, 1), ("float32", "float32"), lanes=16, cost=25)
+_float32_elements = _d.Loop("ow_log_softmax__float32_elements", (0, 1), ("float32", "float32"), lanes=16, cost=25)
 _float32_rows_2 = _d.Loop("ow_log_softmax__float32_rows_2", (0, 1), ("float32",), lanes=16, cost=23)
-_float32_elements_2 = _d.Loop("ow_log_softmax__float32_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=2, repeats=True)
-_float32_backward_elements = _d.Loop("ow_log_softmax__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=23, repeats=True)
+_float32_lines_2 = _d.Loop("ow_log_softmax__float32_lines_2", (0, 1, 2), ("float32",), lanes=16, cost=2)
+_float32_elements_2 = _d.Loop("ow_log_softmax__float32_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=2)
+_float32_backward_lines = _d.Loop("ow_log_softmax__float32_backward_lines", (0, 1, 2), ("float32",), lanes=16, cost=23)
+_float32_backward_elements = _d.Loop("ow_log_softmax__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=23)
 _float64_rows = _d.Loop("ow_log_softmax__float64_rows", (0,), ("float64",), lanes=8, cost=3)
-_float64_elements = _d.Loop("ow_log_softmax__float64_elements", (0, 1), ("float64", "float64"), lanes=8, cost=25, repeats=True)
+_float64_lines = _d.Loop("ow_log_softmax__float64_lines", (0, 1), ("float64", "float64"), lanes=8, cost=25)
+_float64_elements = _d.Loop("ow_log_softmax__float64_elements", (0, 1), ("float64", "float64"), lanes=8, cost=25)
 _float64_rows_2 = _d.Loop("ow_log_softmax__float64_rows_2", (0, 1), ("float64",), lanes=8, cost=23)
-_float64_elements_2 = _d.Loop("ow_log_softmax__float64_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=2, repeats=True)
-_float64_backward_elements = _d.Loop("ow_log_softmax__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=23, repeats=True)
+_float64_lines_2 = _d.Loop("ow_log_softmax__float64_lines_2", (0, 1, 2), ("float64",), lanes=8, cost=2)
+_float64_elements_2 = _d.Loop("ow_log_softmax__float64_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=2)
+_float64_backward_lines = _d.Loop("ow_log_softmax__float64_backward_lines", (0, 1, 2), ("float64",), lanes=8, cost=23)
+_float64_backward_elements = _d.Loop("ow_log_softmax__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=23)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -74,13 +80,15 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_log_softmax__fold_largest_float32", 0, 2),), _d.Step(_float32_rows, (2, 5))),
-        _d.Stage(_d.Step(_float32_elements, (0, 5, 7, 8)), (("ow_log_softmax__fold_sum_float32", 7, 3), ("ow_log_softmax__fold_sum_float32", 8, 4)), _d.Step(_float32_rows_2, (3, 4, 6))),
-        _d.Stage(_d.Step(_float32_elements_2, (0, 5, 6, 1)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 5, 7, 8)), (("ow_log_softmax__fold_sum_float32", 7, 3), ("ow_log_softmax__fold_sum_float32", 8, 4)), _d.Step(_float32_rows_2, (3, 4, 6)), lines=_d.Step(_float32_lines, (0, 5, 9, 10)), summed=0b11),
+        _d.Stage(_d.Step(_float32_elements_2, (0, 5, 6, 1)), (), None, lines=_d.Step(_float32_lines_2, (0, 5, 6, 1)), summed=0b0),
     ),
-    cost=48,
+    cost=46,
     whole=((0,),),
     complete=((0,),),
 )
@@ -93,7 +101,7 @@ _backward_2 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (("ow_log_softmax__fold_sum_float32", 0, 3),), None),
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 3, 2)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 3, 2)), (), None, lines=_d.Step(_float32_backward_lines, (0, 1, 3, 2)), summed=0b0),
     ),
     cost=26,
     whole=((0,), (2,)),
@@ -111,13 +119,15 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_log_softmax__fold_largest_float64", 0, 2),), _d.Step(_float64_rows, (2, 5))),
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 7, 8)), (("ow_log_softmax__fold_sum_float64", 7, 3), ("ow_log_softmax__fold_sum_float64", 8, 4)), _d.Step(_float64_rows_2, (3, 4, 6))),
-        _d.Stage(_d.Step(_float64_elements_2, (0, 5, 6, 1)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 7, 8)), (("ow_log_softmax__fold_sum_float64", 7, 3), ("ow_log_softmax__fold_sum_float64", 8, 4)), _d.Step(_float64_rows_2, (3, 4, 6)), lines=_d.Step(_float64_lines, (0, 5, 9, 10)), summed=0b11),
+        _d.Stage(_d.Step(_float64_elements_2, (0, 5, 6, 1)), (), None, lines=_d.Step(_float64_lines_2, (0, 5, 6, 1)), summed=0b0),
     ),
-    cost=48,
+    cost=46,
     whole=((0,),),
     complete=((0,),),
 )
@@ -130,7 +140,7 @@ _backward_4 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (("ow_log_softmax__fold_sum_float64", 0, 3),), None),
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 3, 2)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 3, 2)), (), None, lines=_d.Step(_float64_backward_lines, (0, 1, 3, 2)), summed=0b0),
     ),
     cost=26,
     whole=((0,), (2,)),
@@ -154,5 +164,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="d3005c3734f0e3e6",
+    digest="04ab9c3a78882616",
 )

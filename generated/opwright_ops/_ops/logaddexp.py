@@ -80,5 +80,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32, _float32_backward, ("x1", "x2")),
         _d.Variant("float64", ("float64", "float64"), _float64, _float64_backward, ("x1", "x2")),
     ),
-    digest="1c4478ec0b5b1e7c",
+    digest="7f6d1cddd470703a",
 )

@@ -85,5 +85,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64", "complex64"), _complex64),
         _d.Variant("complex128", ("complex128", "complex128"), _complex128),
     ),
-    digest="01d94babd7a13f3a",
+    digest="11ff7ebd8a64a3e4",
 )

@@ -80,5 +80,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="6dfb60f96c5c82fd",
+    digest="9b850986bcfac582",
 )

@@ -85,5 +85,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64", "complex64"), _complex64),
         _d.Variant("complex128", ("complex128", "complex128"), _complex128),
     ),
-    digest="06930b1e47e29596",
+    digest="6af54fab4e30744c",
 )

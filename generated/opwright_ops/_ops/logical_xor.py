@@ -85,5 +85,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64", "complex64"), _complex64),
         _d.Variant("complex128", ("complex128", "complex128"), _complex128),
     ),
-    digest="3b8f6336dd7e5738",
+    digest="ebb06eb526b8e1c3",
 )

@@ -112,5 +112,5 @@ _definition = _d.Definition(
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",), when=_when),
         _d.Variant("float64", ("float64",), _float64_2, _float64_backward_2, ("x",), when=_when_5),
     ),
-    digest="ea4aa8780c2ecf91",
+    digest="77c1041fe8616a15",
 )

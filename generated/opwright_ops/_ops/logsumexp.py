@@ -58,17 +58,23 @@ def _when_3(_ow, _own, _length, x, axis, keepdims):
 
 
 _float32_rows = _d.Loop("ow_logsumexp__float32_rows", (0,), ("float32",), lanes=16, cost=3)
-_float32_elements = _d.Loop("ow_logsumexp__float32_elements", (0, 1), ("float32", "float32"), lanes=16, cost=25, repeats=True)
+_float32_lines = _d.Loop("ow_logsumexp__float32_lines", (0, 1), ("float32", "float32"), lanes=16, cost=25)
+_float32_elements = _d.Loop("ow_logsumexp__float32_elements", (0, 1), ("float32", "float32"), lanes=16, cost=25)
 _float32_rows_2 = _d.Loop("ow_logsumexp__float32_rows_2", (0, 1, 2), ("float32",), lanes=16, cost=24)
-_float32_backward_elements = _d.Loop("ow_logsumexp__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=22, repeats=True)
+_float32_backward_lines = _d.Loop("ow_logsumexp__float32_backward_lines", (0, 1), ("float32", "float32"), lanes=16, cost=22)
+_float32_backward_elements = _d.Loop("ow_logsumexp__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=22)
 _float32_backward_rows = _d.Loop("ow_logsumexp__float32_backward_rows", (0, 1), ("float32",), lanes=16, cost=9)
-_float32_backward_elements_2 = _d.Loop("ow_logsumexp__float32_backward_elements_2", (0, 1), ("float32",), lanes=16, cost=1, repeats=True)
+_float32_backward_lines_2 = _d.Loop("ow_logsumexp__float32_backward_lines_2", (0, 1), ("float32",), lanes=16, cost=1)
+_float32_backward_elements_2 = _d.Loop("ow_logsumexp__float32_backward_elements_2", (0, 1), ("float32",), lanes=16, cost=1)
 _float64_rows = _d.Loop("ow_logsumexp__float64_rows", (0,), ("float64",), lanes=8, cost=3)
-_float64_elements = _d.Loop("ow_logsumexp__float64_elements", (0, 1), ("float64", "float64"), lanes=8, cost=25, repeats=True)
+_float64_lines = _d.Loop("ow_logsumexp__float64_lines", (0, 1), ("float64", "float64"), lanes=8, cost=25)
+_float64_elements = _d.Loop("ow_logsumexp__float64_elements", (0, 1), ("float64", "float64"), lanes=8, cost=25)
 _float64_rows_2 = _d.Loop("ow_logsumexp__float64_rows_2", (0, 1, 2), ("float64",), lanes=8, cost=24)
-_float64_backward_elements = _d.Loop("ow_logsumexp__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=22, repeats=True)
+_float64_backward_lines = _d.Loop("ow_logsumexp__float64_backward_lines", (0, 1), ("float64", "float64"), lanes=8, cost=22)
+_float64_backward_elements = _d.Loop("ow_logsumexp__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=22)
 _float64_backward_rows = _d.Loop("ow_logsumexp__float64_backward_rows", (0, 1), ("float64",), lanes=8, cost=9)
-_float64_backward_elements_2 = _d.Loop("ow_logsumexp__float64_backward_elements_2", (0, 1), ("float64",), lanes=8, cost=1, repeats=True)
+_float64_backward_lines_2 = _d.Loop("ow_logsumexp__float64_backward_lines_2", (0, 1), ("float64",), lanes=8, cost=1)
+_float64_backward_elements_2 = _d.Loop("ow_logsumexp__float64_backward_elements_2", (0, 1), ("float64",), lanes=8, cost=1)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -80,12 +86,14 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_logsumexp__fold_largest_float32", 0, 2),), _d.Step(_float32_rows, (2, 5))),
-        _d.Stage(_d.Step(_float32_elements, (0, 5, 6, 7)), (("ow_logsumexp__fold_sum_float32", 6, 3), ("ow_logsumexp__fold_sum_float32", 7, 4)), _d.Step(_float32_rows_2, (5, 3, 4, 1))),
+        _d.Stage(_d.Step(_float32_elements, (0, 5, 6, 7)), (("ow_logsumexp__fold_sum_float32", 6, 3), ("ow_logsumexp__fold_sum_float32", 7, 4)), _d.Step(_float32_rows_2, (5, 3, 4, 1)), lines=_d.Step(_float32_lines, (0, 5, 8, 9)), summed=0b11),
     ),
-    cost=46,
+    cost=44,
     whole=((0,),),
     complete=((0,),),
 )
@@ -99,13 +107,14 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_logsumexp__fold_largest_float32", 0, 3),), _d.Step(_float32_rows, (3, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 5, 7)), (("ow_logsumexp__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (1, 4, 6))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (7, 6, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 5, 7)), (("ow_logsumexp__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (1, 4, 6)), lines=_d.Step(_float32_backward_lines, (0, 5, 7, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (7, 6, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_2, (7, 6, 2)), summed=0b0),
     ),
-    cost=41,
+    cost=39,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_logsumexp__fold_sum_float32"},
@@ -120,12 +129,14 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_logsumexp__fold_largest_float32", 0, 2),), _d.Step(_float32_rows, (2, 5))),
-        _d.Stage(_d.Step(_float32_elements, (0, 5, 6, 7)), (("ow_logsumexp__fold_sum_float32", 6, 3), ("ow_logsumexp__fold_sum_float32", 7, 4)), _d.Step(_float32_rows_2, (5, 3, 4, 1))),
+        _d.Stage(_d.Step(_float32_elements, (0, 5, 6, 7)), (("ow_logsumexp__fold_sum_float32", 6, 3), ("ow_logsumexp__fold_sum_float32", 7, 4)), _d.Step(_float32_rows_2, (5, 3, 4, 1)), lines=_d.Step(_float32_lines, (0, 5, 8, 9)), summed=0b11),
     ),
-    cost=46,
+    cost=44,
     whole=((0,),),
     complete=((0,),),
 )
@@ -139,13 +150,14 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_logsumexp__fold_largest_float32", 0, 3),), _d.Step(_float32_rows, (3, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 5, 7)), (("ow_logsumexp__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (1, 4, 6))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (7, 6, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 5, 7)), (("ow_logsumexp__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (1, 4, 6)), lines=_d.Step(_float32_backward_lines, (0, 5, 7, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (7, 6, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_2, (7, 6, 2)), summed=0b0),
     ),
-    cost=41,
+    cost=39,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_logsumexp__fold_sum_float32"},
@@ -160,12 +172,14 @@ _forward_5 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_logsumexp__fold_largest_float64", 0, 2),), _d.Step(_float64_rows, (2, 5))),
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow_logsumexp__fold_sum_float64", 6, 3), ("ow_logsumexp__fold_sum_float64", 7, 4)), _d.Step(_float64_rows_2, (5, 3, 4, 1))),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow_logsumexp__fold_sum_float64", 6, 3), ("ow_logsumexp__fold_sum_float64", 7, 4)), _d.Step(_float64_rows_2, (5, 3, 4, 1)), lines=_d.Step(_float64_lines, (0, 5, 8, 9)), summed=0b11),
     ),
-    cost=46,
+    cost=44,
     whole=((0,),),
     complete=((0,),),
 )
@@ -179,13 +193,14 @@ _backward_6 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_logsumexp__fold_largest_float64", 0, 3),), _d.Step(_float64_rows, (3, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 5, 7)), (("ow_logsumexp__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (1, 4, 6))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (7, 6, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 5, 7)), (("ow_logsumexp__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (1, 4, 6)), lines=_d.Step(_float64_backward_lines, (0, 5, 7, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (7, 6, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_2, (7, 6, 2)), summed=0b0),
     ),
-    cost=41,
+    cost=39,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_logsumexp__fold_sum_float64"},
@@ -200,12 +215,14 @@ _forward_7 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_logsumexp__fold_largest_float64", 0, 2),), _d.Step(_float64_rows, (2, 5))),
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow_logsumexp__fold_sum_float64", 6, 3), ("ow_logsumexp__fold_sum_float64", 7, 4)), _d.Step(_float64_rows_2, (5, 3, 4, 1))),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow_logsumexp__fold_sum_float64", 6, 3), ("ow_logsumexp__fold_sum_float64", 7, 4)), _d.Step(_float64_rows_2, (5, 3, 4, 1)), lines=_d.Step(_float64_lines, (0, 5, 8, 9)), summed=0b11),
     ),
-    cost=46,
+    cost=44,
     whole=((0,),),
     complete=((0,),),
 )
@@ -219,13 +236,14 @@ _backward_8 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_logsumexp__fold_largest_float64", 0, 3),), _d.Step(_float64_rows, (3, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 5, 7)), (("ow_logsumexp__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (1, 4, 6))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (7, 6, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 5, 7)), (("ow_logsumexp__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (1, 4, 6)), lines=_d.Step(_float64_backward_lines, (0, 5, 7, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (7, 6, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_2, (7, 6, 2)), summed=0b0),
     ),
-    cost=41,
+    cost=39,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_logsumexp__fold_sum_float64"},
@@ -250,5 +268,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_5, _backward_6, ("x",), when=_when),
         _d.RowVariant("float64", ("float64",), _axis, _forward_7, _backward_8, ("x",), when=_when_3),
     ),
-    digest="410422e1a32b2fc4",
+    digest="07c5042c72795d83",
 )

@@ -76,12 +76,16 @@ def _when_6(_ow, _own, _length, x, axis, dtype, keepdims):
     return False if keepdims else (False if (axis is None) else True)
 
 
-_float32_backward_elements = _d.Loop("ow_max__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=5, repeats=True)
+_float32_backward_lines = _d.Loop("ow_max__float32_backward_lines", (0, 1), ("float32",), lanes=16, cost=5)
+_float32_backward_elements = _d.Loop("ow_max__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=5)
 _float32_backward_rows = _d.Loop("ow_max__float32_backward_rows", (0, 1), ("float32",), lanes=16, cost=7)
-_float32_backward_elements_2 = _d.Loop("ow_max__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=5, repeats=True)
-_float64_backward_elements = _d.Loop("ow_max__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=5, repeats=True)
+_float32_backward_lines_2 = _d.Loop("ow_max__float32_backward_lines_2", (0, 1, 2), ("float32",), lanes=16, cost=5)
+_float32_backward_elements_2 = _d.Loop("ow_max__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=5)
+_float64_backward_lines = _d.Loop("ow_max__float64_backward_lines", (0, 1), ("float64",), lanes=8, cost=5)
+_float64_backward_elements = _d.Loop("ow_max__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=5)
 _float64_backward_rows = _d.Loop("ow_max__float64_backward_rows", (0, 1), ("float64",), lanes=8, cost=7)
-_float64_backward_elements_2 = _d.Loop("ow_max__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=5, repeats=True)
+_float64_backward_lines_2 = _d.Loop("ow_max__float64_backward_lines_2", (0, 1, 2), ("float64",), lanes=8, cost=5)
+_float64_backward_elements_2 = _d.Loop("ow_max__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=5)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -307,7 +311,7 @@ _forward_19 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_max__fold_max_float32", 0, 1),), None),
     ),
-    cost=15,
+    cost=13,
     whole=((0,),),
     complete=((0,),),
 )
@@ -320,10 +324,11 @@ _backward_20 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5)), lines=_d.Step(_float32_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float32_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,), (0, 1)),
@@ -338,7 +343,7 @@ _forward_21 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_max__fold_max_float32", 0, 1),), None),
     ),
-    cost=15,
+    cost=13,
     whole=((0,),),
     complete=((0,),),
 )
@@ -351,10 +356,11 @@ _backward_22 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5)), lines=_d.Step(_float32_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float32_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -371,10 +377,11 @@ _backward_23 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (2, 4, 5)), lines=_d.Step(_float32_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float32_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -389,7 +396,7 @@ _forward_24 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_max__fold_max_float64", 0, 1),), None),
     ),
-    cost=15,
+    cost=13,
     whole=((0,),),
     complete=((0,),),
 )
@@ -402,10 +409,11 @@ _backward_25 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5)), lines=_d.Step(_float64_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float64_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,), (0, 1)),
@@ -420,7 +428,7 @@ _forward_26 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_max__fold_max_float64", 0, 1),), None),
     ),
-    cost=15,
+    cost=13,
     whole=((0,),),
     complete=((0,),),
 )
@@ -433,10 +441,11 @@ _backward_27 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5)), lines=_d.Step(_float64_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float64_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -453,10 +462,11 @@ _backward_28 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (0, 1, 6)), (("ow_max__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (2, 4, 5)), lines=_d.Step(_float64_backward_lines, (0, 1, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 5, 3)), (), None, lines=_d.Step(_float64_backward_lines_2, (0, 1, 5, 3)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -506,5 +516,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_26, _backward_27, ("x",), when=_when_5),
         _d.RowVariant("float64", ("float64",), _axis, _forward_26, _backward_28, ("x",), when=_when_6),
     ),
-    digest="a963c348f32e5f35",
+    digest="0594ae21217117f4",
 )

@@ -272,5 +272,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_11, when=_when),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_12, when=_when_8),
     ),
-    digest="b4c924319cd4da1b",
+    digest="6ce239672e2d76db",
 )

@@ -98,5 +98,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32, _float32_backward, ("x1", "x2")),
         _d.Variant("float64", ("float64", "float64"), _float64, _float64_backward, ("x1", "x2")),
     ),
-    digest="ab75162be9122b77",
+    digest="5193895406a847e1",
 )

@@ -89,5 +89,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="02da7f91ec096852",
+    digest="b015aa4d177c54f6",
 )

@@ -106,5 +106,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64", "complex64"), _complex64),
         _d.Variant("complex128", ("complex128", "complex128"), _complex128),
     ),
-    digest="ef66f9243b337c03",
+    digest="1e0a2d5549286c91",
 )

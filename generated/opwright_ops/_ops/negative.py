@@ -88,5 +88,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="c1d1d4d3fa7d969c",
+    digest="78b6318a8844591b",
 )

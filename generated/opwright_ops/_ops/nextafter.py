@@ -75,5 +75,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32_2, _float32_backward, ("x1", "x2")),
         _d.Variant("float64", ("float64", "float64"), _float64, _float64_backward, ("x1", "x2")),
     ),
-    digest="249f7cd0413efd65",
+    digest="deead32bc26cd7a9",
 )

@@ -89,5 +89,5 @@ _definition = _d.Definition(
         _d.Variant("int64", ("int64", "uint64"), _int64_2),
         _d.Variant("int64", ("uint64", "int64"), _int64_3),
     ),
-    digest="0a5924d27365d5e6",
+    digest="ed3f81acc82e8928",
 )

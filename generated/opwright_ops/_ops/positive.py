@@ -86,5 +86,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="b66b63ef21ace8ec",
+    digest="e4a1c7afc8223782",
 )

@@ -93,8 +93,8 @@ _int16_shortcut = _d.Loop("ow_pow__int16_shortcut", (0,), ("int16",), lanes=32, 
 _int16 = _d.Loop("ow_pow__int16", (0, 1), ("int16",), lanes=32, cost=8, refuses=True, shortcuts=((1, 2, _int16_shortcut),))
 _int32_shortcut = _d.Loop("ow_pow__int32_shortcut", (0,), ("int32",), lanes=16, cost=2, refuses=True)
 _int32 = _d.Loop("ow_pow__int32", (0, 1), ("int32",), lanes=16, cost=8, refuses=True, shortcuts=((1, 2, _int32_shortcut),))
-_int64_shortcut = _d.Loop("ow_pow__int64_shortcut", (0,), ("int64",), lanes=8, cost=2, refuses=True)
-_int64 = _d.Loop("ow_pow__int64", (0, 1), ("int64",), lanes=8, cost=8, refuses=True, shortcuts=((1, 2, _int64_shortcut),))
+_int64_shortcut = _d.Loop("ow_pow__int64_shortcut", (0,), ("int64",), lanes=16, cost=2, refuses=True)
+_int64 = _d.Loop("ow_pow__int64", (0, 1), ("int64",), lanes=16, cost=8, refuses=True, shortcuts=((1, 2, _int64_shortcut),))
 _uint8_shortcut = _d.Loop("ow_pow__uint8_shortcut", (0,), ("uint8",), lanes=64, cost=1)
 _uint8 = _d.Loop("ow_pow__uint8", (0, 1), ("uint8",), lanes=64, cost=7, shortcuts=((1, 2, _uint8_shortcut),))
 _uint16_shortcut = _d.Loop("ow_pow__uint16_shortcut", (0,), ("uint16",), lanes=32, cost=1)
@@ -105,18 +105,18 @@ _uint64_shortcut = _d.Loop("ow_pow__uint64_shortcut", (0,), ("uint64",), lanes=8
 _uint64 = _d.Loop("ow_pow__uint64", (0, 1), ("uint64",), lanes=8, cost=7, shortcuts=((1, 2, _uint64_shortcut),))
 _float32_shortcut = _d.Loop("ow_pow__float32_shortcut", (0,), ("float32",), lanes=16, cost=1)
 _float32_shortcut_2 = _d.Loop("ow_pow__float32_shortcut_2", (0,), ("float32",), lanes=16, cost=7)
-_float32_shortcut_3 = _d.Loop("ow_pow__float32_shortcut_3", (0,), ("float32",), lanes=16, cost=21)
-_float32 = _d.Loop("ow_pow__float32", (0, 1), ("float32",), lanes=16, cost=21, shortcuts=((1, 2, _float32_shortcut), (1, -1, _float32_shortcut_2), (1, 0.5, _float32_shortcut_3)))
+_float32_shortcut_3 = _d.Loop("ow_pow__float32_shortcut_3", (0,), ("float32",), lanes=16, cost=81)
+_float32 = _d.Loop("ow_pow__float32", (0, 1), ("float32",), lanes=16, cost=81, shortcuts=((1, 2, _float32_shortcut), (1, -1, _float32_shortcut_2), (1, 0.5, _float32_shortcut_3)))
 _float32_backward_shortcut = _d.Loop("ow_pow__float32_backward_shortcut", (0, 3), ("float32", "float32"), lanes=16, cost=4)
-_float32_backward_shortcut_2 = _d.Loop("ow_pow__float32_backward_shortcut_2", (0, 3), ("float32", "float32"), lanes=16, cost=26)
-_float32_backward = _d.Loop("ow_pow__float32_backward", (0, 1, 2, 3), ("float32", "float32"), lanes=16, cost=141, shortcuts=((1, 2, _float32_backward_shortcut), (1, 0.5, _float32_backward_shortcut_2)))
+_float32_backward_shortcut_2 = _d.Loop("ow_pow__float32_backward_shortcut_2", (0, 3), ("float32", "float32"), lanes=16, cost=86)
+_float32_backward = _d.Loop("ow_pow__float32_backward", (0, 1, 2, 3), ("float32", "float32"), lanes=16, cost=261, shortcuts=((1, 2, _float32_backward_shortcut), (1, 0.5, _float32_backward_shortcut_2)))
 _float64_shortcut = _d.Loop("ow_pow__float64_shortcut", (0,), ("float64",), lanes=8, cost=1)
 _float64_shortcut_2 = _d.Loop("ow_pow__float64_shortcut_2", (0,), ("float64",), lanes=8, cost=7)
-_float64_shortcut_3 = _d.Loop("ow_pow__float64_shortcut_3", (0,), ("float64",), lanes=8, cost=21)
-_float64 = _d.Loop("ow_pow__float64", (0, 1), ("float64",), lanes=8, cost=21, shortcuts=((1, 2, _float64_shortcut), (1, -1, _float64_shortcut_2), (1, 0.5, _float64_shortcut_3)))
+_float64_shortcut_3 = _d.Loop("ow_pow__float64_shortcut_3", (0,), ("float64",), lanes=8, cost=81)
+_float64 = _d.Loop("ow_pow__float64", (0, 1), ("float64",), lanes=8, cost=81, shortcuts=((1, 2, _float64_shortcut), (1, -1, _float64_shortcut_2), (1, 0.5, _float64_shortcut_3)))
 _float64_backward_shortcut = _d.Loop("ow_pow__float64_backward_shortcut", (0, 3), ("float64", "float64"), lanes=8, cost=4)
-_float64_backward_shortcut_2 = _d.Loop("ow_pow__float64_backward_shortcut_2", (0, 3), ("float64", "float64"), lanes=8, cost=26)
-_float64_backward = _d.Loop("ow_pow__float64_backward", (0, 1, 2, 3), ("float64", "float64"), lanes=8, cost=141, shortcuts=((1, 2, _float64_backward_shortcut), (1, 0.5, _float64_backward_shortcut_2)))
+_float64_backward_shortcut_2 = _d.Loop("ow_pow__float64_backward_shortcut_2", (0, 3), ("float64", "float64"), lanes=8, cost=86)
+_float64_backward = _d.Loop("ow_pow__float64_backward", (0, 1, 2, 3), ("float64", "float64"), lanes=8, cost=261, shortcuts=((1, 2, _float64_backward_shortcut), (1, 0.5, _float64_backward_shortcut_2)))
 _complex64 = _d.Loop("ow_pow__complex64", (0, 1), ("complex64",), lanes=8, cost=426)
 _complex128 = _d.Loop("ow_pow__complex128", (0, 1), ("complex128",), lanes=4, cost=426)
 
@@ -150,5 +150,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64", "complex64"), _complex64),
         _d.Variant("complex128", ("complex128", "complex128"), _complex128),
     ),
-    digest="3c227a56575c83bb",
+    digest="c3653082e4cc5236",
 )

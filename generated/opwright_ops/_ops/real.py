@@ -89,5 +89,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="67dfc25dbe4f4543",
+    digest="1bb2a645283b609a",
 )

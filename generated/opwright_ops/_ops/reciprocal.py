@@ -70,5 +70,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="c530360cd0c31661",
+    digest="84c8eca5852a7af1",
 )

@@ -83,5 +83,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="6da52d3ba516f28f",
+    digest="94ce473a7979fa46",
 )

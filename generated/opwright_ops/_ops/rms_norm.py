@@ -74,24 +74,37 @@ def _uniform_5(_ow, _own, _length, x, weight, axis, eps):
     return ((_length, "float64"), t1)
 
 
+_float32_lines = _d.Loop("ow_rms_norm__float32_lines", (0,), ("float32",), lanes=16, cost=1)
 _float32_elements = _d.Loop("ow_rms_norm__float32_elements", (0,), ("float32",), lanes=16, cost=1)
 _float32_rows = _d.Loop("ow_rms_norm__float32_rows", (0,), ("float32",), lanes=16, cost=26, scalars=_uniform)
-_float32_elements_2 = _d.Loop("ow_rms_norm__float32_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=2, repeats=True)
+_float32_lines_2 = _d.Loop("ow_rms_norm__float32_lines_2", (0, 1, 2), ("float32",), lanes=16, cost=2)
+_float32_elements_2 = _d.Loop("ow_rms_norm__float32_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=2)
+_float32_backward_lines = _d.Loop("ow_rms_norm__float32_backward_lines", (0, 1, 2), ("float32", "float32"), lanes=16, cost=7)
 _float32_backward_elements = _d.Loop("ow_rms_norm__float32_backward_elements", (0, 1, 2), ("float32", "float32"), lanes=16, cost=7)
 _float32_backward_rows = _d.Loop("ow_rms_norm__float32_backward_rows", (0, 1), ("float32", "float32", "bool"), lanes=64, cost=42, scalars=_uniform)
-_float32_backward_elements_2 = _d.Loop("ow_rms_norm__float32_backward_elements_2", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=64, cost=13, repeats=True)
-_float32_elements_3 = _d.Loop("ow_rms_norm__float32_elements_3", (0, 1), ("float32",), lanes=16, cost=1, repeats=True)
+_float32_backward_lines_2 = _d.Loop("ow_rms_norm__float32_backward_lines_2", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=64, cost=13)
+_float32_backward_elements_2 = _d.Loop("ow_rms_norm__float32_backward_elements_2", (0, 1, 2, 3, 4, 5), ("float32", "float32"), lanes=64, cost=13)
+_float32_lines_3 = _d.Loop("ow_rms_norm__float32_lines_3", (0, 1), ("float32",), lanes=16, cost=1)
+_float32_elements_3 = _d.Loop("ow_rms_norm__float32_elements_3", (0, 1), ("float32",), lanes=16, cost=1)
+_float32_backward_lines_3 = _d.Loop("ow_rms_norm__float32_backward_lines_3", (0, 1), ("float32", "float32"), lanes=16, cost=4)
 _float32_backward_elements_3 = _d.Loop("ow_rms_norm__float32_backward_elements_3", (0, 1), ("float32", "float32"), lanes=16, cost=4)
-_float32_backward_elements_4 = _d.Loop("ow_rms_norm__float32_backward_elements_4", (0, 1, 2, 3, 4), ("float32",), lanes=64, cost=7, repeats=True)
+_float32_backward_lines_4 = _d.Loop("ow_rms_norm__float32_backward_lines_4", (0, 1, 2, 3, 4), ("float32",), lanes=64, cost=7)
+_float32_backward_elements_4 = _d.Loop("ow_rms_norm__float32_backward_elements_4", (0, 1, 2, 3, 4), ("float32",), lanes=64, cost=7)
+_float64_lines = _d.Loop("ow_rms_norm__float64_lines", (0,), ("float64",), lanes=8, cost=1)
 _float64_elements = _d.Loop("ow_rms_norm__float64_elements", (0,), ("float64",), lanes=8, cost=1)
 _float64_rows = _d.Loop("ow_rms_norm__float64_rows", (0,), ("float64",), lanes=8, cost=26, scalars=_uniform_5)
-_float64_elements_2 = _d.Loop("ow_rms_norm__float64_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=2, repeats=True)
+_float64_lines_2 = _d.Loop("ow_rms_norm__float64_lines_2", (0, 1, 2), ("float64",), lanes=8, cost=2)
+_float64_elements_2 = _d.Loop("ow_rms_norm__float64_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=2)
+_float64_backward_lines = _d.Loop("ow_rms_norm__float64_backward_lines", (0, 1, 2), ("float64", "float64"), lanes=8, cost=7)
 _float64_backward_elements = _d.Loop("ow_rms_norm__float64_backward_elements", (0, 1, 2), ("float64", "float64"), lanes=8, cost=7)
 _float64_backward_rows = _d.Loop("ow_rms_norm__float64_backward_rows", (0, 1), ("float64", "float64", "bool"), lanes=64, cost=42, scalars=_uniform_5)
-_float64_backward_elements_2 = _d.Loop("ow_rms_norm__float64_backward_elements_2", (0, 1, 2, 3, 4, 5), ("float64", "float64"), lanes=64, cost=13, repeats=True)
-_float64_elements_3 = _d.Loop("ow_rms_norm__float64_elements_3", (0, 1), ("float64",), lanes=8, cost=1, repeats=True)
+_float64_backward_elements_2 = _d.Loop("ow_rms_norm__float64_backward_elements_2", (0, 1, 2, 3, 4, 5), ("float64", "float64"), lanes=64, cost=13)
+_float64_lines_3 = _d.Loop("ow_rms_norm__float64_lines_3", (0, 1), ("float64",), lanes=8, cost=1)
+_float64_elements_3 = _d.Loop("ow_rms_norm__float64_elements_3", (0, 1), ("float64",), lanes=8, cost=1)
+_float64_backward_lines_2 = _d.Loop("ow_rms_norm__float64_backward_lines_2", (0, 1), ("float64", "float64"), lanes=8, cost=4)
 _float64_backward_elements_3 = _d.Loop("ow_rms_norm__float64_backward_elements_3", (0, 1), ("float64", "float64"), lanes=8, cost=4)
-_float64_backward_elements_4 = _d.Loop("ow_rms_norm__float64_backward_elements_4", (0, 1, 2, 3, 4), ("float64",), lanes=64, cost=7, repeats=True)
+_float64_backward_lines_3 = _d.Loop("ow_rms_norm__float64_backward_lines_3", (0, 1, 2, 3, 4), ("float64",), lanes=64, cost=7)
+_float64_backward_elements_4 = _d.Loop("ow_rms_norm__float64_backward_elements_4", (0, 1, 2, 3, 4), ("float64",), lanes=64, cost=7)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -101,10 +114,11 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 5)), (("ow_rms_norm__fold_sum_float32", 5, 3),), _d.Step(_float32_rows, (3, 4))),
-        _d.Stage(_d.Step(_float32_elements_2, (0, 4, 1, 2)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 5)), (("ow_rms_norm__fold_sum_float32", 5, 3),), _d.Step(_float32_rows, (3, 4)), lines=_d.Step(_float32_lines, (0, 6)), summed=0b1),
+        _d.Stage(_d.Step(_float32_elements_2, (0, 4, 1, 2)), (), None, lines=_d.Step(_float32_lines_2, (0, 4, 1, 2)), summed=0b0),
     ),
     cost=6,
     whole=((0,), (0, 1)),
@@ -124,10 +138,12 @@ _backward_2 = _d.RowProgram(
         _d.Slot("bool", "kept"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_backward_elements, (2, 0, 1, 10, 11)), (("ow_rms_norm__fold_sum_float32", 10, 5), ("ow_rms_norm__fold_sum_float32", 11, 6)), _d.Step(_float32_backward_rows, (5, 6, 7, 8, 9))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 7, 9, 8, 2, 3, 4)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (2, 0, 1, 10, 11)), (("ow_rms_norm__fold_sum_float32", 10, 5), ("ow_rms_norm__fold_sum_float32", 11, 6)), _d.Step(_float32_backward_rows, (5, 6, 7, 8, 9)), lines=_d.Step(_float32_backward_lines, (2, 0, 1, 12, 13)), summed=0b11),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 7, 9, 8, 2, 3, 4)), (), None, lines=_d.Step(_float32_backward_lines_2, (0, 1, 7, 9, 8, 2, 3, 4)), summed=0b0),
     ),
     cost=26,
     whole=((0,), (0, 1), (0, 1, 3)),
@@ -141,10 +157,11 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 4)), (("ow_rms_norm__fold_sum_float32", 4, 2),), _d.Step(_float32_rows, (2, 3))),
-        _d.Stage(_d.Step(_float32_elements_3, (0, 3, 1)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 4)), (("ow_rms_norm__fold_sum_float32", 4, 2),), _d.Step(_float32_rows, (2, 3)), lines=_d.Step(_float32_lines, (0, 5)), summed=0b1),
+        _d.Stage(_d.Step(_float32_elements_3, (0, 3, 1)), (), None, lines=_d.Step(_float32_lines_3, (0, 3, 1)), summed=0b0),
     ),
     cost=5,
     whole=((0,),),
@@ -162,10 +179,12 @@ _backward_4 = _d.RowProgram(
         _d.Slot("bool", "kept"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_backward_elements_3, (1, 0, 8, 9)), (("ow_rms_norm__fold_sum_float32", 8, 3), ("ow_rms_norm__fold_sum_float32", 9, 4)), _d.Step(_float32_backward_rows, (3, 4, 5, 6, 7))),
-        _d.Stage(_d.Step(_float32_backward_elements_4, (0, 5, 7, 6, 1, 2)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements_3, (1, 0, 8, 9)), (("ow_rms_norm__fold_sum_float32", 8, 3), ("ow_rms_norm__fold_sum_float32", 9, 4)), _d.Step(_float32_backward_rows, (3, 4, 5, 6, 7)), lines=_d.Step(_float32_backward_lines_3, (1, 0, 10, 11)), summed=0b11),
+        _d.Stage(_d.Step(_float32_backward_elements_4, (0, 5, 7, 6, 1, 2)), (), None, lines=_d.Step(_float32_backward_lines_4, (0, 5, 7, 6, 1, 2)), summed=0b0),
     ),
     cost=17,
     whole=((0,), (0, 3)),
@@ -180,10 +199,11 @@ _forward_5 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 5)), (("ow_rms_norm__fold_sum_float64", 5, 3),), _d.Step(_float64_rows, (3, 4))),
-        _d.Stage(_d.Step(_float64_elements_2, (0, 4, 1, 2)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 5)), (("ow_rms_norm__fold_sum_float64", 5, 3),), _d.Step(_float64_rows, (3, 4)), lines=_d.Step(_float64_lines, (0, 6)), summed=0b1),
+        _d.Stage(_d.Step(_float64_elements_2, (0, 4, 1, 2)), (), None, lines=_d.Step(_float64_lines_2, (0, 4, 1, 2)), summed=0b0),
     ),
     cost=6,
     whole=((0,), (0, 1)),
@@ -203,9 +223,11 @@ _backward_6 = _d.RowProgram(
         _d.Slot("bool", "kept"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_backward_elements, (2, 0, 1, 10, 11)), (("ow_rms_norm__fold_sum_float64", 10, 5), ("ow_rms_norm__fold_sum_float64", 11, 6)), _d.Step(_float64_backward_rows, (5, 6, 7, 8, 9))),
+        _d.Stage(_d.Step(_float64_backward_elements, (2, 0, 1, 10, 11)), (("ow_rms_norm__fold_sum_float64", 10, 5), ("ow_rms_norm__fold_sum_float64", 11, 6)), _d.Step(_float64_backward_rows, (5, 6, 7, 8, 9)), lines=_d.Step(_float64_backward_lines, (2, 0, 1, 12, 13)), summed=0b11),
         _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 7, 9, 8, 2, 3, 4)), (), None),
     ),
     cost=26,
@@ -220,10 +242,11 @@ _forward_7 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 4)), (("ow_rms_norm__fold_sum_float64", 4, 2),), _d.Step(_float64_rows, (2, 3))),
-        _d.Stage(_d.Step(_float64_elements_3, (0, 3, 1)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 4)), (("ow_rms_norm__fold_sum_float64", 4, 2),), _d.Step(_float64_rows, (2, 3)), lines=_d.Step(_float64_lines, (0, 5)), summed=0b1),
+        _d.Stage(_d.Step(_float64_elements_3, (0, 3, 1)), (), None, lines=_d.Step(_float64_lines_3, (0, 3, 1)), summed=0b0),
     ),
     cost=5,
     whole=((0,),),
@@ -241,10 +264,12 @@ _backward_8 = _d.RowProgram(
         _d.Slot("bool", "kept"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_backward_elements_3, (1, 0, 8, 9)), (("ow_rms_norm__fold_sum_float64", 8, 3), ("ow_rms_norm__fold_sum_float64", 9, 4)), _d.Step(_float64_backward_rows, (3, 4, 5, 6, 7))),
-        _d.Stage(_d.Step(_float64_backward_elements_4, (0, 5, 7, 6, 1, 2)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements_3, (1, 0, 8, 9)), (("ow_rms_norm__fold_sum_float64", 8, 3), ("ow_rms_norm__fold_sum_float64", 9, 4)), _d.Step(_float64_backward_rows, (3, 4, 5, 6, 7)), lines=_d.Step(_float64_backward_lines_2, (1, 0, 10, 11)), summed=0b11),
+        _d.Stage(_d.Step(_float64_backward_elements_4, (0, 5, 7, 6, 1, 2)), (), None, lines=_d.Step(_float64_backward_lines_3, (0, 5, 7, 6, 1, 2)), summed=0b0),
     ),
     cost=17,
     whole=((0,), (0, 3)),
@@ -273,5 +298,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64", "float64"), _axis, _forward_5, _backward_6, ("x", "weight"), when=_when),
         _d.RowVariant("float64", ("float64", None), _axis, _forward_7, _backward_8, ("x",), when=_when),
     ),
-    digest="442144351b863318",
+    digest="7903edf6b9d8e9f9",
 )

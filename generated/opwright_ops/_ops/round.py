@@ -109,5 +109,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="b112c5bfca175849",
+    digest="ad9555a64cc2db16",
 )

@@ -69,5 +69,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="e94f418d93633945",
+    digest="b92e287ca1e36a41",
 )

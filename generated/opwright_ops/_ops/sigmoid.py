@@ -64,5 +64,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="729c447fab3bb813",
+    digest="48b79cd7d9c81ae7",
 )

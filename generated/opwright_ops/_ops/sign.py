@@ -97,5 +97,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="ae386c6b58c37caf",
+    digest="6ece4005623ee768",
 )

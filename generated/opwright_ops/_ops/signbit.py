@@ -57,5 +57,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32),
         _d.Variant("float64", ("float64",), _float64),
     ),
-    digest="54602e60927f415b",
+    digest="a626b324426de442",
 )

@@ -82,5 +82,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",)),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",)),
     ),
-    digest="0bcde172f2b12719",
+    digest="dc07d0e13391c901",
 )

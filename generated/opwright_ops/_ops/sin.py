@@ -46,10 +46,10 @@ def _gradient_x(_ow, _own, _dtype, x, out, dout):
 
 _float32 = _d.Loop("ow_sin__float32", (0,), ("float32",), lanes=16, cost=21, retries=True)
 _float32_backward = _d.Loop("ow_sin__float32_backward", (0, 2), ("float32",), lanes=16, cost=24, retries=True)
-_float64 = _d.Loop("ow_sin__float64", (0,), ("float64",), lanes=8, cost=21, retries=True)
-_float64_backward = _d.Loop("ow_sin__float64_backward", (0, 2), ("float64",), lanes=8, cost=24, retries=True)
-_complex64 = _d.Loop("ow_sin__complex64", (0,), ("complex64",), lanes=8, cost=401, retries=True)
-_complex128 = _d.Loop("ow_sin__complex128", (0,), ("complex128",), lanes=4, cost=401, retries=True)
+_float64 = _d.Loop("ow_sin__float64", (0,), ("float64",), lanes=16, cost=21, retries=True)
+_float64_backward = _d.Loop("ow_sin__float64_backward", (0, 2), ("float64",), lanes=16, cost=24, retries=True)
+_complex64 = _d.Loop("ow_sin__complex64", (0,), ("complex64",), lanes=16, cost=401, retries=True)
+_complex128 = _d.Loop("ow_sin__complex128", (0,), ("complex128",), lanes=16, cost=401, retries=True)
 
 _definition = _d.Definition(
     _d.Signature(
@@ -70,5 +70,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="fdea11948ecd9c24",
+    digest="675411de5cf14d9f",
 )

@@ -70,5 +70,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="d587907381c75469",
+    digest="cd908b679ed3b21c",
 )

@@ -54,17 +54,25 @@ def _axis(_ow, _own, _length, x, axis):
 
 
 _float32_rows = _d.Loop("ow_softmax__float32_rows", (0,), ("float32",), lanes=16, cost=3)
-_float32_elements = _d.Loop("ow_softmax__float32_elements", (0, 1), ("float32",), lanes=16, cost=22, repeats=True)
+_float32_lines = _d.Loop("ow_softmax__float32_lines", (0, 1), ("float32", "float32"), lanes=16, cost=22)
+_float32_elements = _d.Loop("ow_softmax__float32_elements", (0, 1), ("float32",), lanes=16, cost=22)
 _float32_rows_2 = _d.Loop("ow_softmax__float32_rows_2", (0,), ("float32",), lanes=16, cost=7)
-_float32_elements_2 = _d.Loop("ow_softmax__float32_elements_2", (0, 1), ("float32",), lanes=16, cost=1, repeats=True)
+_float32_lines_2 = _d.Loop("ow_softmax__float32_lines_2", (0, 1), ("float32",), lanes=16, cost=1)
+_float32_elements_2 = _d.Loop("ow_softmax__float32_elements_2", (0, 1), ("float32",), lanes=16, cost=1)
+_float32_backward_lines = _d.Loop("ow_softmax__float32_backward_lines", (0, 1), ("float32",), lanes=16, cost=1)
 _float32_backward_elements = _d.Loop("ow_softmax__float32_backward_elements", (0, 1), ("float32",), lanes=16, cost=1)
-_float32_backward_elements_2 = _d.Loop("ow_softmax__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=2, repeats=True)
+_float32_backward_lines_2 = _d.Loop("ow_softmax__float32_backward_lines_2", (0, 1, 2), ("float32",), lanes=16, cost=2)
+_float32_backward_elements_2 = _d.Loop("ow_softmax__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=16, cost=2)
 _float64_rows = _d.Loop("ow_softmax__float64_rows", (0,), ("float64",), lanes=8, cost=3)
-_float64_elements = _d.Loop("ow_softmax__float64_elements", (0, 1), ("float64",), lanes=8, cost=22, repeats=True)
+_float64_lines = _d.Loop("ow_softmax__float64_lines", (0, 1), ("float64", "float64"), lanes=8, cost=22)
+_float64_elements = _d.Loop("ow_softmax__float64_elements", (0, 1), ("float64",), lanes=8, cost=22)
 _float64_rows_2 = _d.Loop("ow_softmax__float64_rows_2", (0,), ("float64",), lanes=8, cost=7)
-_float64_elements_2 = _d.Loop("ow_softmax__float64_elements_2", (0, 1), ("float64",), lanes=8, cost=1, repeats=True)
+_float64_lines_2 = _d.Loop("ow_softmax__float64_lines_2", (0, 1), ("float64",), lanes=8, cost=1)
+_float64_elements_2 = _d.Loop("ow_softmax__float64_elements_2", (0, 1), ("float64",), lanes=8, cost=1)
+_float64_backward_lines = _d.Loop("ow_softmax__float64_backward_lines", (0, 1), ("float64",), lanes=8, cost=1)
 _float64_backward_elements = _d.Loop("ow_softmax__float64_backward_elements", (0, 1), ("float64",), lanes=8, cost=1)
-_float64_backward_elements_2 = _d.Loop("ow_softmax__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=2, repeats=True)
+_float64_backward_lines_2 = _d.Loop("ow_softmax__float64_backward_lines_2", (0, 1, 2), ("float64",), lanes=8, cost=2)
+_float64_backward_elements_2 = _d.Loop("ow_softmax__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=8, cost=2)
 
 _forward_1 = _d.RowProgram(
     slots=(
@@ -75,13 +83,14 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_softmax__fold_largest_float32", 0, 2),), _d.Step(_float32_rows, (2, 4))),
-        _d.Stage(_d.Step(_float32_elements, (0, 4, 6)), (("ow_softmax__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_2, (3, 5))),
-        _d.Stage(_d.Step(_float32_elements_2, (6, 5, 1)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float32_elements, (0, 4, 6)), (("ow_softmax__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_2, (3, 5)), lines=_d.Step(_float32_lines, (0, 4, 6, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float32_elements_2, (6, 5, 1)), (), None, needs=0b10, lines=_d.Step(_float32_lines_2, (6, 5, 1)), summed=0b0),
     ),
-    cost=41,
+    cost=39,
     whole=((0,),),
     complete=((0,),),
 )
@@ -92,10 +101,11 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float32", "element", result=0),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 4)), (("ow_softmax__fold_sum_float32", 4, 3),), None),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 3, 2)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 4)), (("ow_softmax__fold_sum_float32", 4, 3),), None, lines=_d.Step(_float32_backward_lines, (1, 0, 5)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (0, 1, 3, 2)), (), None, lines=_d.Step(_float32_backward_lines_2, (0, 1, 3, 2)), summed=0b0),
     ),
     cost=6,
     whole=((0,), (1, 2)),
@@ -111,13 +121,14 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_softmax__fold_largest_float64", 0, 2),), _d.Step(_float64_rows, (2, 4))),
-        _d.Stage(_d.Step(_float64_elements, (0, 4, 6)), (("ow_softmax__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_2, (3, 5))),
-        _d.Stage(_d.Step(_float64_elements_2, (6, 5, 1)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float64_elements, (0, 4, 6)), (("ow_softmax__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_2, (3, 5)), lines=_d.Step(_float64_lines, (0, 4, 6, 7)), summed=0b1),
+        _d.Stage(_d.Step(_float64_elements_2, (6, 5, 1)), (), None, needs=0b10, lines=_d.Step(_float64_lines_2, (6, 5, 1)), summed=0b0),
     ),
-    cost=41,
+    cost=39,
     whole=((0,),),
     complete=((0,),),
 )
@@ -128,10 +139,11 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float64", "element", result=0),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 4)), (("ow_softmax__fold_sum_float64", 4, 3),), None),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 3, 2)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 4)), (("ow_softmax__fold_sum_float64", 4, 3),), None, lines=_d.Step(_float64_backward_lines, (1, 0, 5)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (0, 1, 3, 2)), (), None, lines=_d.Step(_float64_backward_lines_2, (0, 1, 3, 2)), summed=0b0),
     ),
     cost=6,
     whole=((0,), (1, 2)),
@@ -155,5 +167,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="6b467b394e01663f",
+    digest="7a4d2c82281948c8",
 )

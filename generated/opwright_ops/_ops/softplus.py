@@ -100,5 +100,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32, _float32_backward, ("x",), when=_when),
         _d.Variant("float64", ("float64",), _float64, _float64_backward, ("x",), when=_when),
     ),
-    digest="0ae3ff21ad13e6d2",
+    digest="19e5f5ac0c2a3bbf",
 )

@@ -72,5 +72,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="eb8908e211b87099",
+    digest="193edc84e8d2ec72",
 )

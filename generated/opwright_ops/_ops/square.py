@@ -84,5 +84,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="159c648affe1d4d9",
+    digest="b07791daecd6062a",
 )

@@ -89,22 +89,30 @@ def _uniform_9(_ow, _own, _length, x, axis, correction, keepdims):
 
 
 _float32_rows = _d.Loop("ow_std__float32_rows", (0,), ("float32",), lanes=16, cost=8, scalars=_uniform)
-_float32_elements = _d.Loop("ow_std__float32_elements", (0, 1), ("float32",), lanes=16, cost=2, repeats=True)
+_float32_lines = _d.Loop("ow_std__float32_lines", (0, 1), ("float32",), lanes=16, cost=2)
+_float32_elements = _d.Loop("ow_std__float32_elements", (0, 1), ("float32",), lanes=16, cost=2)
 _float32_rows_2 = _d.Loop("ow_std__float32_rows_2", (0,), ("float32",), lanes=16, cost=19, scalars=_uniform_3)
 _float32_backward_rows = _d.Loop("ow_std__float32_backward_rows", (0, 1), ("float32",), lanes=16, cost=39, scalars=_uniform_3)
-_float32_backward_elements = _d.Loop("ow_std__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=2, repeats=True)
+_float32_backward_lines = _d.Loop("ow_std__float32_backward_lines", (0, 1, 2), ("float32",), lanes=16, cost=2)
+_float32_backward_elements = _d.Loop("ow_std__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=2)
 _float64_rows = _d.Loop("ow_std__float64_rows", (0,), ("float64",), lanes=8, cost=8, scalars=_uniform_6)
-_float64_elements = _d.Loop("ow_std__float64_elements", (0, 1), ("float64",), lanes=8, cost=2, repeats=True)
+_float64_lines = _d.Loop("ow_std__float64_lines", (0, 1), ("float64",), lanes=8, cost=2)
+_float64_elements = _d.Loop("ow_std__float64_elements", (0, 1), ("float64",), lanes=8, cost=2)
 _float64_rows_2 = _d.Loop("ow_std__float64_rows_2", (0,), ("float64",), lanes=8, cost=19, scalars=_uniform_7)
 _float64_backward_rows = _d.Loop("ow_std__float64_backward_rows", (0, 1), ("float64",), lanes=8, cost=39, scalars=_uniform_7)
-_float64_backward_elements = _d.Loop("ow_std__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=2, repeats=True)
+_float64_backward_lines = _d.Loop("ow_std__float64_backward_lines", (0, 1, 2), ("float64",), lanes=8, cost=2)
+_float64_backward_elements = _d.Loop("ow_std__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=2)
+_complex64_lines = _d.Loop("ow_std__complex64_lines", (0,), ("float32", "float32"), lanes=16, cost=4)
 _complex64_elements = _d.Loop("ow_std__complex64_elements", (0,), ("float32", "float32"), lanes=16, cost=4)
 _complex64_rows = _d.Loop("ow_std__complex64_rows", (0, 1), ("float32", "float32"), lanes=16, cost=16, scalars=_uniform_8)
-_complex64_elements_2 = _d.Loop("ow_std__complex64_elements_2", (0, 1, 2), ("float32", "float32"), lanes=16, cost=8, repeats=True)
+_complex64_lines_2 = _d.Loop("ow_std__complex64_lines_2", (0, 1, 2), ("float32", "float32"), lanes=16, cost=8)
+_complex64_elements_2 = _d.Loop("ow_std__complex64_elements_2", (0, 1, 2), ("float32", "float32"), lanes=16, cost=8)
 _complex64_rows_2 = _d.Loop("ow_std__complex64_rows_2", (0, 1), ("float32",), lanes=16, cost=20, scalars=_uniform_3)
+_complex128_lines = _d.Loop("ow_std__complex128_lines", (0,), ("float64", "float64"), lanes=8, cost=4)
 _complex128_elements = _d.Loop("ow_std__complex128_elements", (0,), ("float64", "float64"), lanes=8, cost=4)
 _complex128_rows = _d.Loop("ow_std__complex128_rows", (0, 1), ("float64", "float64"), lanes=8, cost=16, scalars=_uniform_9)
-_complex128_elements_2 = _d.Loop("ow_std__complex128_elements_2", (0, 1, 2), ("float64", "float64"), lanes=8, cost=8, repeats=True)
+_complex128_lines_2 = _d.Loop("ow_std__complex128_lines_2", (0, 1, 2), ("float64", "float64"), lanes=8, cost=8)
+_complex128_elements_2 = _d.Loop("ow_std__complex128_elements_2", (0, 1, 2), ("float64", "float64"), lanes=8, cost=8)
 _complex128_rows_2 = _d.Loop("ow_std__complex128_rows_2", (0, 1), ("float64",), lanes=8, cost=20, scalars=_uniform_7)
 
 _forward_1 = _d.RowProgram(
@@ -115,10 +123,11 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_std__fold_sum_float32", 0, 2),), _d.Step(_float32_rows, (2, 4))),
-        _d.Stage(_d.Step(_float32_elements, (0, 4, 5)), (("ow_std__fold_sum_float32", 5, 3),), _d.Step(_float32_rows_2, (3, 1))),
+        _d.Stage(_d.Step(_float32_elements, (0, 4, 5)), (("ow_std__fold_sum_float32", 5, 3),), _d.Step(_float32_rows_2, (3, 1)), lines=_d.Step(_float32_lines, (0, 4, 6)), summed=0b1),
     ),
     cost=8,
     whole=((0,),),
@@ -134,11 +143,12 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_std__fold_sum_float32", 0, 3),), _d.Step(_float32_rows, (3, 5))),
-        _d.Stage(_d.Step(_float32_elements, (0, 5, 7)), (("ow_std__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (4, 1, 6))),
-        _d.Stage(_d.Step(_float32_backward_elements, (6, 0, 5, 2)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 5, 7)), (("ow_std__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (4, 1, 6)), lines=_d.Step(_float32_lines, (0, 5, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements, (6, 0, 5, 2)), (), None, lines=_d.Step(_float32_backward_lines, (6, 0, 5, 2)), summed=0b0),
     ),
     cost=10,
     whole=((0,),),
@@ -153,10 +163,11 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_std__fold_sum_float32", 0, 2),), _d.Step(_float32_rows, (2, 4))),
-        _d.Stage(_d.Step(_float32_elements, (0, 4, 5)), (("ow_std__fold_sum_float32", 5, 3),), _d.Step(_float32_rows_2, (3, 1))),
+        _d.Stage(_d.Step(_float32_elements, (0, 4, 5)), (("ow_std__fold_sum_float32", 5, 3),), _d.Step(_float32_rows_2, (3, 1)), lines=_d.Step(_float32_lines, (0, 4, 6)), summed=0b1),
     ),
     cost=8,
     whole=((0,),),
@@ -172,11 +183,12 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_std__fold_sum_float32", 0, 3),), _d.Step(_float32_rows, (3, 5))),
-        _d.Stage(_d.Step(_float32_elements, (0, 5, 7)), (("ow_std__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (4, 1, 6))),
-        _d.Stage(_d.Step(_float32_backward_elements, (6, 0, 5, 2)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 5, 7)), (("ow_std__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (4, 1, 6)), lines=_d.Step(_float32_lines, (0, 5, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements, (6, 0, 5, 2)), (), None, lines=_d.Step(_float32_backward_lines, (6, 0, 5, 2)), summed=0b0),
     ),
     cost=10,
     whole=((0,),),
@@ -191,10 +203,11 @@ _forward_5 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_std__fold_sum_float64", 0, 2),), _d.Step(_float64_rows, (2, 4))),
-        _d.Stage(_d.Step(_float64_elements, (0, 4, 5)), (("ow_std__fold_sum_float64", 5, 3),), _d.Step(_float64_rows_2, (3, 1))),
+        _d.Stage(_d.Step(_float64_elements, (0, 4, 5)), (("ow_std__fold_sum_float64", 5, 3),), _d.Step(_float64_rows_2, (3, 1)), lines=_d.Step(_float64_lines, (0, 4, 6)), summed=0b1),
     ),
     cost=8,
     whole=((0,),),
@@ -210,11 +223,12 @@ _backward_6 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_std__fold_sum_float64", 0, 3),), _d.Step(_float64_rows, (3, 5))),
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 7)), (("ow_std__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (4, 1, 6))),
-        _d.Stage(_d.Step(_float64_backward_elements, (6, 0, 5, 2)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 7)), (("ow_std__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (4, 1, 6)), lines=_d.Step(_float64_lines, (0, 5, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements, (6, 0, 5, 2)), (), None, lines=_d.Step(_float64_backward_lines, (6, 0, 5, 2)), summed=0b0),
     ),
     cost=10,
     whole=((0,),),
@@ -229,10 +243,11 @@ _forward_7 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_std__fold_sum_float64", 0, 2),), _d.Step(_float64_rows, (2, 4))),
-        _d.Stage(_d.Step(_float64_elements, (0, 4, 5)), (("ow_std__fold_sum_float64", 5, 3),), _d.Step(_float64_rows_2, (3, 1))),
+        _d.Stage(_d.Step(_float64_elements, (0, 4, 5)), (("ow_std__fold_sum_float64", 5, 3),), _d.Step(_float64_rows_2, (3, 1)), lines=_d.Step(_float64_lines, (0, 4, 6)), summed=0b1),
     ),
     cost=8,
     whole=((0,),),
@@ -248,11 +263,12 @@ _backward_8 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(None, (("ow_std__fold_sum_float64", 0, 3),), _d.Step(_float64_rows, (3, 5))),
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 7)), (("ow_std__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (4, 1, 6))),
-        _d.Stage(_d.Step(_float64_backward_elements, (6, 0, 5, 2)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 7)), (("ow_std__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (4, 1, 6)), lines=_d.Step(_float64_lines, (0, 5, 8)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements, (6, 0, 5, 2)), (), None, lines=_d.Step(_float64_backward_lines, (6, 0, 5, 2)), summed=0b0),
     ),
     cost=10,
     whole=((0,),),
@@ -273,10 +289,14 @@ _forward_9 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_complex64_elements, (0, 8, 9)), (("ow_std__fold_sum_float32", 8, 2), ("ow_std__fold_sum_float32", 9, 4)), _d.Step(_complex64_rows, (2, 4, 6, 7))),
-        _d.Stage(_d.Step(_complex64_elements_2, (0, 6, 7, 10, 11)), (("ow_std__fold_sum_float32", 10, 3), ("ow_std__fold_sum_float32", 11, 5)), _d.Step(_complex64_rows_2, (3, 5, 1))),
+        _d.Stage(_d.Step(_complex64_elements, (0, 8, 9)), (("ow_std__fold_sum_float32", 8, 2), ("ow_std__fold_sum_float32", 9, 4)), _d.Step(_complex64_rows, (2, 4, 6, 7)), lines=_d.Step(_complex64_lines, (0, 12, 13)), summed=0b11),
+        _d.Stage(_d.Step(_complex64_elements_2, (0, 6, 7, 10, 11)), (("ow_std__fold_sum_float32", 10, 3), ("ow_std__fold_sum_float32", 11, 5)), _d.Step(_complex64_rows_2, (3, 5, 1)), lines=_d.Step(_complex64_lines_2, (0, 6, 7, 14, 15)), summed=0b11),
     ),
     cost=24,
     whole=((0,),),
@@ -296,10 +316,14 @@ _forward_10 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_complex64_elements, (0, 8, 9)), (("ow_std__fold_sum_float32", 8, 2), ("ow_std__fold_sum_float32", 9, 4)), _d.Step(_complex64_rows, (2, 4, 6, 7))),
-        _d.Stage(_d.Step(_complex64_elements_2, (0, 6, 7, 10, 11)), (("ow_std__fold_sum_float32", 10, 3), ("ow_std__fold_sum_float32", 11, 5)), _d.Step(_complex64_rows_2, (3, 5, 1))),
+        _d.Stage(_d.Step(_complex64_elements, (0, 8, 9)), (("ow_std__fold_sum_float32", 8, 2), ("ow_std__fold_sum_float32", 9, 4)), _d.Step(_complex64_rows, (2, 4, 6, 7)), lines=_d.Step(_complex64_lines, (0, 12, 13)), summed=0b11),
+        _d.Stage(_d.Step(_complex64_elements_2, (0, 6, 7, 10, 11)), (("ow_std__fold_sum_float32", 10, 3), ("ow_std__fold_sum_float32", 11, 5)), _d.Step(_complex64_rows_2, (3, 5, 1)), lines=_d.Step(_complex64_lines_2, (0, 6, 7, 14, 15)), summed=0b11),
     ),
     cost=24,
     whole=((0,),),
@@ -319,10 +343,14 @@ _forward_11 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_complex128_elements, (0, 8, 9)), (("ow_std__fold_sum_float64", 8, 2), ("ow_std__fold_sum_float64", 9, 4)), _d.Step(_complex128_rows, (2, 4, 6, 7))),
-        _d.Stage(_d.Step(_complex128_elements_2, (0, 6, 7, 10, 11)), (("ow_std__fold_sum_float64", 10, 3), ("ow_std__fold_sum_float64", 11, 5)), _d.Step(_complex128_rows_2, (3, 5, 1))),
+        _d.Stage(_d.Step(_complex128_elements, (0, 8, 9)), (("ow_std__fold_sum_float64", 8, 2), ("ow_std__fold_sum_float64", 9, 4)), _d.Step(_complex128_rows, (2, 4, 6, 7)), lines=_d.Step(_complex128_lines, (0, 12, 13)), summed=0b11),
+        _d.Stage(_d.Step(_complex128_elements_2, (0, 6, 7, 10, 11)), (("ow_std__fold_sum_float64", 10, 3), ("ow_std__fold_sum_float64", 11, 5)), _d.Step(_complex128_rows_2, (3, 5, 1)), lines=_d.Step(_complex128_lines_2, (0, 6, 7, 14, 15)), summed=0b11),
     ),
     cost=24,
     whole=((0,),),
@@ -342,10 +370,14 @@ _forward_12 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_complex128_elements, (0, 8, 9)), (("ow_std__fold_sum_float64", 8, 2), ("ow_std__fold_sum_float64", 9, 4)), _d.Step(_complex128_rows, (2, 4, 6, 7))),
-        _d.Stage(_d.Step(_complex128_elements_2, (0, 6, 7, 10, 11)), (("ow_std__fold_sum_float64", 10, 3), ("ow_std__fold_sum_float64", 11, 5)), _d.Step(_complex128_rows_2, (3, 5, 1))),
+        _d.Stage(_d.Step(_complex128_elements, (0, 8, 9)), (("ow_std__fold_sum_float64", 8, 2), ("ow_std__fold_sum_float64", 9, 4)), _d.Step(_complex128_rows, (2, 4, 6, 7)), lines=_d.Step(_complex128_lines, (0, 12, 13)), summed=0b11),
+        _d.Stage(_d.Step(_complex128_elements_2, (0, 6, 7, 10, 11)), (("ow_std__fold_sum_float64", 10, 3), ("ow_std__fold_sum_float64", 11, 5)), _d.Step(_complex128_rows_2, (3, 5, 1)), lines=_d.Step(_complex128_lines_2, (0, 6, 7, 14, 15)), summed=0b11),
     ),
     cost=24,
     whole=((0,),),
@@ -377,5 +409,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_11, when=_when),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_12, when=_when_5),
     ),
-    digest="058d01ee8af23832",
+    digest="27fdf168d658b58f",
 )

@@ -96,5 +96,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64", "complex64"), _complex64),
         _d.Variant("complex128", ("complex128", "complex128"), _complex128),
     ),
-    digest="146c770916830679",
+    digest="8fa6be4f31dfba4b",
 )

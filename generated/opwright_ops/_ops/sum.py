@@ -492,5 +492,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_29, when=_when),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_30, when=_when_5),
     ),
-    digest="62ee3d448d055dd9",
+    digest="cf0c2ecdfd2bba4a",
 )

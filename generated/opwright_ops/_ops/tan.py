@@ -50,7 +50,7 @@ def _gradient_x(_ow, _own, _dtype, x, out, dout):
 
 _float32 = _d.Loop("ow_tan__float32", (0,), ("float32",), lanes=16, cost=21, retries=True)
 _float32_backward = _d.Loop("ow_tan__float32_backward", (1, 2), ("float32",), lanes=16, cost=5)
-_float64 = _d.Loop("ow_tan__float64", (0,), ("float64",), lanes=8, cost=21, retries=True)
+_float64 = _d.Loop("ow_tan__float64", (0,), ("float64",), lanes=16, cost=21, retries=True)
 _float64_backward = _d.Loop("ow_tan__float64_backward", (1, 2), ("float64",), lanes=8, cost=5)
 _complex64 = _d.Loop("ow_tan__complex64", (0,), ("complex64",), lanes=8, cost=401)
 _complex128 = _d.Loop("ow_tan__complex128", (0,), ("complex128",), lanes=4, cost=401)
@@ -74,5 +74,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="6d2899099c68b817",
+    digest="aa07998ec26b63cf",
 )

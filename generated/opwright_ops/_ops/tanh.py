@@ -76,5 +76,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="697d19ed346b8e93",
+    digest="8df2b18e9e4cb952",
 )

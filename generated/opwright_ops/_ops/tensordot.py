@@ -48,11 +48,6 @@ def _numpy(x1, x2, axes):
     return np.tensordot(x1, x2, axes)
 
 
-def _torch(x1, x2, axes):
-    import torch
-    return torch.tensordot(x1, x2, opwright_runtime.shapes.contracted_axes(x1.ndim, x2.ndim, axes))
-
-
 def _gradient_x1(_ow, _own, _dtype, x1, x2, axes, out, dout):
     moveaxis = _ow.moveaxis
     tensordot = _ow.tensordot
@@ -89,7 +84,6 @@ _definition = _d.Definition(
     _wrapper,
     shape=_shape,
     numpy={"all": _numpy},
-    torch={"all": _torch},
     gradients={
         "x1": _d.Gradient("python", ("x2",), {"all": _gradient_x1}),
         "x2": _d.Gradient("python", ("x1",), {"all": _gradient_x2}),

@@ -95,5 +95,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32",), _float32),
         _d.Variant("float64", ("float64",), _float64),
     ),
-    digest="fd20fc2bce18a980",
+    digest="aeabb4d12f505401",
 )

@@ -186,83 +186,103 @@ def _uniform_24(_ow, _own, _length, x, axis, keepdims, ord):
     return ((ord, "float64"),)
 
 
+_float32_lines = _d.Loop("ow_vector_norm__float32_lines", (0,), ("float64",), lanes=16, cost=2)
 _float32_elements = _d.Loop("ow_vector_norm__float32_elements", (0,), ("float64",), lanes=16, cost=2)
 _float32_rows = _d.Loop("ow_vector_norm__float32_rows", (0,), ("float32",), lanes=16, cost=10)
 _float32_backward_rows = _d.Loop("ow_vector_norm__float32_backward_rows", (0,), ("float32",), lanes=16, cost=12)
-_float32_backward_elements = _d.Loop("ow_vector_norm__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=8, repeats=True)
+_float32_backward_lines = _d.Loop("ow_vector_norm__float32_backward_lines", (0, 1, 2), ("float32",), lanes=16, cost=8)
+_float32_backward_elements = _d.Loop("ow_vector_norm__float32_backward_elements", (0, 1, 2), ("float32",), lanes=16, cost=8)
+_float32_lines_2 = _d.Loop("ow_vector_norm__float32_lines_2", (0,), ("float32",), lanes=16, cost=2)
 _float32_elements_2 = _d.Loop("ow_vector_norm__float32_elements_2", (0,), ("float32",), lanes=16, cost=2)
 _float32_backward_rows_2 = _d.Loop("ow_vector_norm__float32_backward_rows_2", (0,), ("bool",), lanes=64, cost=1)
-_float32_backward_elements_2 = _d.Loop("ow_vector_norm__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=64, cost=7, repeats=True)
+_float32_backward_lines_2 = _d.Loop("ow_vector_norm__float32_backward_lines_2", (0, 1, 2), ("float32",), lanes=64, cost=7)
+_float32_backward_elements_2 = _d.Loop("ow_vector_norm__float32_backward_elements_2", (0, 1, 2), ("float32",), lanes=64, cost=7)
+_float32_lines_3 = _d.Loop("ow_vector_norm__float32_lines_3", (0,), ("int64",), lanes=16, cost=2)
 _float32_elements_3 = _d.Loop("ow_vector_norm__float32_elements_3", (0,), ("int64",), lanes=16, cost=2)
 _float32_rows_2 = _d.Loop("ow_vector_norm__float32_rows_2", (0,), ("float32",), lanes=16, cost=1)
-_float32_rows_3 = _d.Loop("ow_vector_norm__float32_rows_3", (0,), ("float32",), lanes=16, cost=13)
-_float32_backward_elements_3 = _d.Loop("ow_vector_norm__float32_backward_elements_3", (0, 1), ("float32", "bool"), lanes=64, cost=7, repeats=True)
+_float32_rows_3 = _d.Loop("ow_vector_norm__float32_rows_3", (0,), ("float32",), lanes=16, cost=11)
+_float32_backward_lines_3 = _d.Loop("ow_vector_norm__float32_backward_lines_3", (0, 1), ("bool", "float32"), lanes=64, cost=7)
+_float32_backward_elements_3 = _d.Loop("ow_vector_norm__float32_backward_elements_3", (0, 1), ("float32", "bool"), lanes=64, cost=7)
 _float32_backward_rows_3 = _d.Loop("ow_vector_norm__float32_backward_rows_3", (0, 1, 2), ("float32",), lanes=16, cost=12)
-_float32_backward_elements_4 = _d.Loop("ow_vector_norm__float32_backward_elements_4", (0, 1, 2), ("float32",), lanes=64, cost=9, repeats=True)
+_float32_backward_lines_4 = _d.Loop("ow_vector_norm__float32_backward_lines_4", (0, 1, 2), ("float32",), lanes=64, cost=9)
+_float32_backward_elements_4 = _d.Loop("ow_vector_norm__float32_backward_elements_4", (0, 1, 2), ("float32",), lanes=64, cost=9)
 _float32_elements_4 = _d.Loop("ow_vector_norm__float32_elements_4", (0,), ("float32",), lanes=16, cost=3)
 _float32_rows_4 = _d.Loop("ow_vector_norm__float32_rows_4", (0,), ("float32",), lanes=16, cost=1)
-_float32_backward_elements_5 = _d.Loop("ow_vector_norm__float32_backward_elements_5", (0, 1), ("float32", "bool"), lanes=64, cost=8, repeats=True)
+_float32_backward_lines_5 = _d.Loop("ow_vector_norm__float32_backward_lines_5", (0, 1), ("bool", "float32"), lanes=64, cost=8)
+_float32_backward_elements_5 = _d.Loop("ow_vector_norm__float32_backward_elements_5", (0, 1), ("float32", "bool"), lanes=64, cost=8)
 _float32_backward_rows_4 = _d.Loop("ow_vector_norm__float32_backward_rows_4", (0, 1), ("float32",), lanes=16, cost=8)
-_float32_backward_elements_6 = _d.Loop("ow_vector_norm__float32_backward_elements_6", (0, 1, 2), ("float32",), lanes=64, cost=10, repeats=True)
-_float32_rows_5 = _d.Loop("ow_vector_norm__float32_rows_5", (0,), ("float32",), lanes=16, cost=17)
-_float32_elements_5 = _d.Loop("ow_vector_norm__float32_elements_5", (0, 1), ("float32",), lanes=16, cost=34, scalars=_uniform, repeats=True)
-_float32_rows_6 = _d.Loop("ow_vector_norm__float32_rows_6", (0, 1), ("float32",), lanes=16, cost=26, scalars=_uniform_14)
-_float32_backward_rows_5 = _d.Loop("ow_vector_norm__float32_backward_rows_5", (0,), ("float32", "bool", "float32"), lanes=64, cost=24)
-_float32_backward_elements_7 = _d.Loop("ow_vector_norm__float32_backward_elements_7", (0, 1, 2), ("float32", "float32", "float32", "float32", "bool"), lanes=64, cost=39, scalars=_uniform, repeats=True)
-_float32_backward_rows_6 = _d.Loop("ow_vector_norm__float32_backward_rows_6", (0, 1, 2), ("float32",), lanes=16, cost=114, scalars=_uniform_15)
-_float32_backward_elements_8 = _d.Loop("ow_vector_norm__float32_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float32", "bool", "float32"), lanes=64, cost=105, scalars=_uniform_16, repeats=True)
-_float32_backward_rows_7 = _d.Loop("ow_vector_norm__float32_backward_rows_7", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=57, scalars=_uniform_15)
-_float32_backward_elements_9 = _d.Loop("ow_vector_norm__float32_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=18, repeats=True)
+_float32_backward_lines_6 = _d.Loop("ow_vector_norm__float32_backward_lines_6", (0, 1, 2), ("float32",), lanes=64, cost=10)
+_float32_backward_elements_6 = _d.Loop("ow_vector_norm__float32_backward_elements_6", (0, 1, 2), ("float32",), lanes=64, cost=10)
+_float32_rows_5 = _d.Loop("ow_vector_norm__float32_rows_5", (0,), ("float32",), lanes=16, cost=15)
+_float32_elements_5 = _d.Loop("ow_vector_norm__float32_elements_5", (0, 1), ("float32",), lanes=16, cost=94, scalars=_uniform)
+_float32_rows_6 = _d.Loop("ow_vector_norm__float32_rows_6", (0, 1), ("float32",), lanes=16, cost=86, scalars=_uniform_14)
+_float32_backward_rows_5 = _d.Loop("ow_vector_norm__float32_backward_rows_5", (0,), ("float32", "bool", "float32"), lanes=64, cost=22)
+_float32_backward_elements_7 = _d.Loop("ow_vector_norm__float32_backward_elements_7", (0, 1, 2), ("float32", "float32", "float32", "float32", "bool"), lanes=64, cost=99, scalars=_uniform)
+_float32_backward_rows_6 = _d.Loop("ow_vector_norm__float32_backward_rows_6", (0, 1, 2), ("float32",), lanes=16, cost=234, scalars=_uniform_15)
+_float32_backward_elements_8 = _d.Loop("ow_vector_norm__float32_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float32", "bool", "float32"), lanes=64, cost=165, scalars=_uniform_16)
+_float32_backward_rows_7 = _d.Loop("ow_vector_norm__float32_backward_rows_7", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=115, scalars=_uniform_15)
+_float32_backward_lines_7 = _d.Loop("ow_vector_norm__float32_backward_lines_7", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=18)
+_float32_backward_elements_9 = _d.Loop("ow_vector_norm__float32_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=18)
 _float32_rows_7 = _d.Loop("ow_vector_norm__float32_rows_7", (0,), ("float32",), lanes=16, cost=5)
 _float32_backward_rows_8 = _d.Loop("ow_vector_norm__float32_backward_rows_8", (0,), ("float32", "bool", "float32"), lanes=64, cost=12)
-_float32_backward_elements_10 = _d.Loop("ow_vector_norm__float32_backward_elements_10", (0, 1, 2), ("float32", "float32", "float32", "float32", "bool"), lanes=64, cost=40, scalars=_uniform, repeats=True)
-_float32_backward_rows_9 = _d.Loop("ow_vector_norm__float32_backward_rows_9", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=41, scalars=_uniform_15)
-_float32_backward_elements_11 = _d.Loop("ow_vector_norm__float32_backward_elements_11", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=19, repeats=True)
+_float32_backward_elements_10 = _d.Loop("ow_vector_norm__float32_backward_elements_10", (0, 1, 2), ("float32", "float32", "float32", "float32", "bool"), lanes=64, cost=100, scalars=_uniform)
+_float32_backward_rows_9 = _d.Loop("ow_vector_norm__float32_backward_rows_9", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=101, scalars=_uniform_15)
+_float32_backward_lines_8 = _d.Loop("ow_vector_norm__float32_backward_lines_8", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=19)
+_float32_backward_elements_11 = _d.Loop("ow_vector_norm__float32_backward_elements_11", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=19)
+_float64_lines = _d.Loop("ow_vector_norm__float64_lines", (0,), ("float64", "float64", "float64"), lanes=8, cost=11)
 _float64_elements = _d.Loop("ow_vector_norm__float64_elements", (0,), ("float64", "float64", "float64"), lanes=8, cost=11)
 _float64_rows = _d.Loop("ow_vector_norm__float64_rows", (0, 1, 2), ("float64",), lanes=8, cost=16)
 _float64_backward_rows = _d.Loop("ow_vector_norm__float64_backward_rows", (0, 1, 2), ("float64",), lanes=8, cost=18)
-_float64_backward_elements = _d.Loop("ow_vector_norm__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=8, repeats=True)
+_float64_backward_lines = _d.Loop("ow_vector_norm__float64_backward_lines", (0, 1, 2), ("float64",), lanes=8, cost=8)
+_float64_backward_elements = _d.Loop("ow_vector_norm__float64_backward_elements", (0, 1, 2), ("float64",), lanes=8, cost=8)
+_float64_lines_2 = _d.Loop("ow_vector_norm__float64_lines_2", (0,), ("float64",), lanes=8, cost=2)
 _float64_elements_2 = _d.Loop("ow_vector_norm__float64_elements_2", (0,), ("float64",), lanes=8, cost=2)
 _float64_backward_rows_2 = _d.Loop("ow_vector_norm__float64_backward_rows_2", (0,), ("bool",), lanes=64, cost=1)
-_float64_backward_elements_2 = _d.Loop("ow_vector_norm__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=64, cost=7, repeats=True)
+_float64_backward_lines_2 = _d.Loop("ow_vector_norm__float64_backward_lines_2", (0, 1, 2), ("float64",), lanes=64, cost=7)
+_float64_backward_elements_2 = _d.Loop("ow_vector_norm__float64_backward_elements_2", (0, 1, 2), ("float64",), lanes=64, cost=7)
+_float64_lines_3 = _d.Loop("ow_vector_norm__float64_lines_3", (0,), ("int64",), lanes=8, cost=2)
 _float64_elements_3 = _d.Loop("ow_vector_norm__float64_elements_3", (0,), ("int64",), lanes=8, cost=2)
 _float64_rows_2 = _d.Loop("ow_vector_norm__float64_rows_2", (0,), ("float64",), lanes=8, cost=1)
-_float64_rows_3 = _d.Loop("ow_vector_norm__float64_rows_3", (0,), ("float64",), lanes=8, cost=13)
-_float64_backward_elements_3 = _d.Loop("ow_vector_norm__float64_backward_elements_3", (0, 1), ("float64", "bool"), lanes=64, cost=7, repeats=True)
+_float64_rows_3 = _d.Loop("ow_vector_norm__float64_rows_3", (0,), ("float64",), lanes=8, cost=11)
+_float64_backward_lines_3 = _d.Loop("ow_vector_norm__float64_backward_lines_3", (0, 1), ("bool", "float64"), lanes=64, cost=7)
+_float64_backward_elements_3 = _d.Loop("ow_vector_norm__float64_backward_elements_3", (0, 1), ("float64", "bool"), lanes=64, cost=7)
 _float64_backward_rows_3 = _d.Loop("ow_vector_norm__float64_backward_rows_3", (0, 1, 2), ("float64",), lanes=8, cost=12)
-_float64_backward_elements_4 = _d.Loop("ow_vector_norm__float64_backward_elements_4", (0, 1, 2), ("float64",), lanes=64, cost=9, repeats=True)
+_float64_backward_lines_4 = _d.Loop("ow_vector_norm__float64_backward_lines_4", (0, 1, 2), ("float64",), lanes=64, cost=9)
+_float64_backward_elements_4 = _d.Loop("ow_vector_norm__float64_backward_elements_4", (0, 1, 2), ("float64",), lanes=64, cost=9)
 _float64_elements_4 = _d.Loop("ow_vector_norm__float64_elements_4", (0,), ("float64",), lanes=8, cost=3)
 _float64_rows_4 = _d.Loop("ow_vector_norm__float64_rows_4", (0,), ("float64",), lanes=8, cost=1)
-_float64_backward_elements_5 = _d.Loop("ow_vector_norm__float64_backward_elements_5", (0, 1), ("float64", "bool"), lanes=64, cost=8, repeats=True)
+_float64_backward_lines_5 = _d.Loop("ow_vector_norm__float64_backward_lines_5", (0, 1), ("bool", "float64"), lanes=64, cost=8)
+_float64_backward_elements_5 = _d.Loop("ow_vector_norm__float64_backward_elements_5", (0, 1), ("float64", "bool"), lanes=64, cost=8)
 _float64_backward_rows_4 = _d.Loop("ow_vector_norm__float64_backward_rows_4", (0, 1), ("float64",), lanes=8, cost=8)
-_float64_backward_elements_6 = _d.Loop("ow_vector_norm__float64_backward_elements_6", (0, 1, 2), ("float64",), lanes=64, cost=10, repeats=True)
-_float64_rows_5 = _d.Loop("ow_vector_norm__float64_rows_5", (0,), ("float64",), lanes=8, cost=17)
-_float64_elements_5 = _d.Loop("ow_vector_norm__float64_elements_5", (0, 1), ("float64",), lanes=8, cost=34, scalars=_uniform_21, repeats=True)
-_float64_rows_6 = _d.Loop("ow_vector_norm__float64_rows_6", (0, 1), ("float64",), lanes=8, cost=26, scalars=_uniform_22)
-_float64_backward_rows_5 = _d.Loop("ow_vector_norm__float64_backward_rows_5", (0,), ("float64", "bool", "float64"), lanes=64, cost=24)
-_float64_backward_elements_7 = _d.Loop("ow_vector_norm__float64_backward_elements_7", (0, 1, 2), ("float64", "float64", "float64", "float64", "bool"), lanes=64, cost=39, scalars=_uniform_21, repeats=True)
-_float64_backward_rows_6 = _d.Loop("ow_vector_norm__float64_backward_rows_6", (0, 1, 2), ("float64",), lanes=8, cost=114, scalars=_uniform_23)
-_float64_backward_elements_8 = _d.Loop("ow_vector_norm__float64_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float64", "bool", "float64"), lanes=64, cost=105, scalars=_uniform_24, repeats=True)
-_float64_backward_rows_7 = _d.Loop("ow_vector_norm__float64_backward_rows_7", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=57, scalars=_uniform_23)
-_float64_backward_elements_9 = _d.Loop("ow_vector_norm__float64_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float64",), lanes=64, cost=18, repeats=True)
+_float64_backward_lines_6 = _d.Loop("ow_vector_norm__float64_backward_lines_6", (0, 1, 2), ("float64",), lanes=64, cost=10)
+_float64_backward_elements_6 = _d.Loop("ow_vector_norm__float64_backward_elements_6", (0, 1, 2), ("float64",), lanes=64, cost=10)
+_float64_rows_5 = _d.Loop("ow_vector_norm__float64_rows_5", (0,), ("float64",), lanes=8, cost=15)
+_float64_elements_5 = _d.Loop("ow_vector_norm__float64_elements_5", (0, 1), ("float64",), lanes=8, cost=94, scalars=_uniform_21)
+_float64_rows_6 = _d.Loop("ow_vector_norm__float64_rows_6", (0, 1), ("float64",), lanes=8, cost=86, scalars=_uniform_22)
+_float64_backward_rows_5 = _d.Loop("ow_vector_norm__float64_backward_rows_5", (0,), ("float64", "bool", "float64"), lanes=64, cost=22)
+_float64_backward_elements_7 = _d.Loop("ow_vector_norm__float64_backward_elements_7", (0, 1, 2), ("float64", "float64", "float64", "float64", "bool"), lanes=64, cost=99, scalars=_uniform_21)
+_float64_backward_rows_6 = _d.Loop("ow_vector_norm__float64_backward_rows_6", (0, 1, 2), ("float64",), lanes=8, cost=234, scalars=_uniform_23)
+_float64_backward_elements_8 = _d.Loop("ow_vector_norm__float64_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float64", "bool", "float64"), lanes=64, cost=165, scalars=_uniform_24)
+_float64_backward_rows_7 = _d.Loop("ow_vector_norm__float64_backward_rows_7", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=115, scalars=_uniform_23)
+_float64_backward_elements_9 = _d.Loop("ow_vector_norm__float64_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float64",), lanes=64, cost=18)
 _float64_rows_7 = _d.Loop("ow_vector_norm__float64_rows_7", (0,), ("float64",), lanes=8, cost=5)
 _float64_backward_rows_8 = _d.Loop("ow_vector_norm__float64_backward_rows_8", (0,), ("float64", "bool", "float64"), lanes=64, cost=12)
-_float64_backward_elements_10 = _d.Loop("ow_vector_norm__float64_backward_elements_10", (0, 1, 2), ("float64", "float64", "float64", "float64", "bool"), lanes=64, cost=40, scalars=_uniform_21, repeats=True)
-_float64_backward_rows_9 = _d.Loop("ow_vector_norm__float64_backward_rows_9", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=41, scalars=_uniform_23)
-_float64_backward_elements_11 = _d.Loop("ow_vector_norm__float64_backward_elements_11", (0, 1, 2, 3, 4, 5), ("float64",), lanes=64, cost=19, repeats=True)
+_float64_backward_elements_10 = _d.Loop("ow_vector_norm__float64_backward_elements_10", (0, 1, 2), ("float64", "float64", "float64", "float64", "bool"), lanes=64, cost=100, scalars=_uniform_21)
+_float64_backward_rows_9 = _d.Loop("ow_vector_norm__float64_backward_rows_9", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=101, scalars=_uniform_23)
+_float64_backward_elements_11 = _d.Loop("ow_vector_norm__float64_backward_elements_11", (0, 1, 2, 3, 4, 5), ("float64",), lanes=64, cost=19)
 _complex64_elements = _d.Loop("ow_vector_norm__complex64_elements", (0,), ("float64",), lanes=8, cost=405)
 _complex64_elements_2 = _d.Loop("ow_vector_norm__complex64_elements_2", (0,), ("float32",), lanes=16, cost=405)
 _complex64_elements_3 = _d.Loop("ow_vector_norm__complex64_elements_3", (0,), ("int64",), lanes=8, cost=405)
 _complex64_elements_4 = _d.Loop("ow_vector_norm__complex64_elements_4", (0,), ("float32",), lanes=16, cost=406)
 _complex64_elements_5 = _d.Loop("ow_vector_norm__complex64_elements_5", (0,), ("float32", "float32"), lanes=16, cost=405)
-_complex64_elements_6 = _d.Loop("ow_vector_norm__complex64_elements_6", (0, 1, 2), ("float32",), lanes=16, cost=32, scalars=_uniform, repeats=True)
+_complex64_elements_6 = _d.Loop("ow_vector_norm__complex64_elements_6", (0, 1, 2), ("float32",), lanes=16, cost=92, scalars=_uniform)
 _complex64_elements_7 = _d.Loop("ow_vector_norm__complex64_elements_7", (0,), ("float32", "float32", "float32"), lanes=16, cost=406)
 _complex128_elements = _d.Loop("ow_vector_norm__complex128_elements", (0,), ("float64", "float64", "float64"), lanes=8, cost=414)
 _complex128_elements_2 = _d.Loop("ow_vector_norm__complex128_elements_2", (0,), ("float64",), lanes=8, cost=405)
 _complex128_elements_3 = _d.Loop("ow_vector_norm__complex128_elements_3", (0,), ("int64",), lanes=8, cost=405)
 _complex128_elements_4 = _d.Loop("ow_vector_norm__complex128_elements_4", (0,), ("float64",), lanes=8, cost=406)
 _complex128_elements_5 = _d.Loop("ow_vector_norm__complex128_elements_5", (0,), ("float64", "float64"), lanes=8, cost=405)
-_complex128_elements_6 = _d.Loop("ow_vector_norm__complex128_elements_6", (0, 1, 2), ("float64",), lanes=8, cost=32, scalars=_uniform_21, repeats=True)
+_complex128_elements_6 = _d.Loop("ow_vector_norm__complex128_elements_6", (0, 1, 2), ("float64",), lanes=8, cost=92, scalars=_uniform_21)
 _complex128_elements_7 = _d.Loop("ow_vector_norm__complex128_elements_7", (0,), ("float64", "float64", "float64"), lanes=8, cost=406)
 
 _forward_1 = _d.RowProgram(
@@ -271,9 +291,10 @@ _forward_1 = _d.RowProgram(
         _d.Slot("float32", "kept", result=0),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 3)), (("ow_vector_norm__fold_sum_float64", 3, 2),), _d.Step(_float32_rows, (2, 1))),
+        _d.Stage(_d.Step(_float32_elements, (0, 3)), (("ow_vector_norm__fold_sum_float64", 3, 2),), _d.Step(_float32_rows, (2, 1)), lines=_d.Step(_float32_lines, (0, 4)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -287,10 +308,11 @@ _backward_2 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 5)), (("ow_vector_norm__fold_sum_float64", 5, 3),), _d.Step(_float32_backward_rows, (3, 4))),
-        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 4, 2)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 5)), (("ow_vector_norm__fold_sum_float64", 5, 3),), _d.Step(_float32_backward_rows, (3, 4)), lines=_d.Step(_float32_lines, (0, 6)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 4, 2)), (), None, lines=_d.Step(_float32_backward_lines, (1, 0, 4, 2)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -303,9 +325,10 @@ _forward_3 = _d.RowProgram(
         _d.Slot("float32", "dropped", result=0),
         _d.Slot("float64", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 3)), (("ow_vector_norm__fold_sum_float64", 3, 2),), _d.Step(_float32_rows, (2, 1))),
+        _d.Stage(_d.Step(_float32_elements, (0, 3)), (("ow_vector_norm__fold_sum_float64", 3, 2),), _d.Step(_float32_rows, (2, 1)), lines=_d.Step(_float32_lines, (0, 4)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -319,10 +342,11 @@ _backward_4 = _d.RowProgram(
         _d.Slot("float64", "kept"),
         _d.Slot("float32", "kept"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements, (0, 5)), (("ow_vector_norm__fold_sum_float64", 5, 3),), _d.Step(_float32_backward_rows, (3, 4))),
-        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 4, 2)), (), None),
+        _d.Stage(_d.Step(_float32_elements, (0, 5)), (("ow_vector_norm__fold_sum_float64", 5, 3),), _d.Step(_float32_backward_rows, (3, 4)), lines=_d.Step(_float32_lines, (0, 6)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements, (1, 0, 4, 2)), (), None, lines=_d.Step(_float32_backward_lines, (1, 0, 4, 2)), summed=0b0),
     ),
     cost=13,
     whole=((0,),),
@@ -334,9 +358,10 @@ _forward_5 = _d.RowProgram(
         _d.Slot("float32", "element", argument=0),
         _d.Slot("float32", "kept", result=0),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements_2, (0, 2)), (("ow_vector_norm__fold_sum_float32", 2, 1),), None),
+        _d.Stage(_d.Step(_float32_elements_2, (0, 2)), (("ow_vector_norm__fold_sum_float32", 2, 1),), None, lines=_d.Step(_float32_lines_2, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -351,7 +376,7 @@ _backward_6 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float32_backward_rows_2, (1, 3))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (3, 1, 0, 2)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (3, 1, 0, 2)), (), None, lines=_d.Step(_float32_backward_lines_2, (3, 1, 0, 2)), summed=0b0),
     ),
     cost=7,
     whole=((0,),),
@@ -363,9 +388,10 @@ _forward_7 = _d.RowProgram(
         _d.Slot("float32", "element", argument=0),
         _d.Slot("float32", "dropped", result=0),
         _d.Slot("float32", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements_2, (0, 2)), (("ow_vector_norm__fold_sum_float32", 2, 1),), None),
+        _d.Stage(_d.Step(_float32_elements_2, (0, 2)), (("ow_vector_norm__fold_sum_float32", 2, 1),), None, lines=_d.Step(_float32_lines_2, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -380,7 +406,7 @@ _backward_8 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float32_backward_rows_2, (1, 3))),
-        _d.Stage(_d.Step(_float32_backward_elements_2, (3, 1, 0, 2)), (), None),
+        _d.Stage(_d.Step(_float32_backward_elements_2, (3, 1, 0, 2)), (), None, lines=_d.Step(_float32_backward_lines_2, (3, 1, 0, 2)), summed=0b0),
     ),
     cost=7,
     whole=((0,),),
@@ -393,9 +419,10 @@ _forward_9 = _d.RowProgram(
         _d.Slot("float32", "kept", result=0),
         _d.Slot("int64", "kept"),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements_3, (0, 3)), (("ow_vector_norm__fold_sum_int64", 3, 2),), _d.Step(_float32_rows_2, (2, 1))),
+        _d.Stage(_d.Step(_float32_elements_3, (0, 3)), (("ow_vector_norm__fold_sum_int64", 3, 2),), _d.Step(_float32_rows_2, (2, 1)), lines=_d.Step(_float32_lines_3, (0, 4)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -407,9 +434,10 @@ _forward_10 = _d.RowProgram(
         _d.Slot("float32", "dropped", result=0),
         _d.Slot("int64", "kept"),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float32_elements_3, (0, 3)), (("ow_vector_norm__fold_sum_int64", 3, 2),), _d.Step(_float32_rows_2, (2, 1))),
+        _d.Stage(_d.Step(_float32_elements_3, (0, 3)), (("ow_vector_norm__fold_sum_int64", 3, 2),), _d.Step(_float32_rows_2, (2, 1)), lines=_d.Step(_float32_lines_3, (0, 4)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -425,7 +453,7 @@ _forward_11 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_3, (2, 1))),
     ),
-    cost=17,
+    cost=15,
     whole=((0,),),
     complete=((0,),),
 )
@@ -440,13 +468,14 @@ _backward_12 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float32_elements_2, (0, 6)), (("ow_vector_norm__fold_largest_float32", 6, 3),), None),
-        _d.Stage(_d.Step(_float32_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_3, (3, 1, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float32_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float32_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=36,
+    cost=34,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -461,7 +490,7 @@ _forward_13 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_3, (2, 1))),
     ),
-    cost=17,
+    cost=15,
     whole=((0,),),
     complete=((0,),),
 )
@@ -476,13 +505,14 @@ _backward_14 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float32_elements_2, (0, 6)), (("ow_vector_norm__fold_largest_float32", 6, 3),), None),
-        _d.Stage(_d.Step(_float32_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_3, (3, 1, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float32_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float32_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=36,
+    cost=34,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -497,7 +527,7 @@ _forward_15 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_4, (2, 1))),
     ),
-    cost=18,
+    cost=16,
     whole=((0,),),
     complete=((0,),),
 )
@@ -512,13 +542,14 @@ _backward_16 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float32_elements_4, (0, 6)), (("ow_vector_norm__fold_largest_float32", 6, 3),), None),
-        _d.Stage(_d.Step(_float32_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_4, (1, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float32_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float32_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=39,
+    cost=37,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -533,7 +564,7 @@ _forward_17 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_4, (2, 1))),
     ),
-    cost=18,
+    cost=16,
     whole=((0,),),
     complete=((0,),),
 )
@@ -548,13 +579,14 @@ _backward_18 = _d.RowProgram(
         _d.Slot("float32", "element"),
         _d.Slot("float32", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float32", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float32_elements_4, (0, 6)), (("ow_vector_norm__fold_largest_float32", 6, 3),), None),
-        _d.Stage(_d.Step(_float32_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_4, (1, 4, 5))),
-        _d.Stage(_d.Step(_float32_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float32_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float32_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float32_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=39,
+    cost=37,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -573,7 +605,7 @@ _forward_19 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_2, (0, 5)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=54,
+    cost=112,
     whole=((0,),),
     complete=((0,),),
 )
@@ -605,9 +637,9 @@ _backward_20 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_2, (0, 12)), (("ow_vector_norm__fold_largest_float32", 12, 3),), _d.Step(_float32_backward_rows_5, (3, 7, 9, 10))),
         _d.Stage(_d.Step(_float32_backward_elements_7, (0, 7, 3, 13, 14, 16, 17, 20)), (("ow_vector_norm__fold_sum_float32", 13, 4), ("ow_vector_norm__fold_sum_float32", 14, 6)), _d.Step(_float32_backward_rows_6, (4, 1, 7, 8))),
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
-        _d.Stage(_d.Step(_float32_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
+        _d.Stage(_d.Step(_float32_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_7, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=188,
+    cost=306,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -626,7 +658,7 @@ _forward_21 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_2, (0, 5)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=54,
+    cost=112,
     whole=((0,),),
     complete=((0,),),
 )
@@ -658,9 +690,9 @@ _backward_22 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_2, (0, 12)), (("ow_vector_norm__fold_largest_float32", 12, 3),), _d.Step(_float32_backward_rows_5, (3, 7, 9, 10))),
         _d.Stage(_d.Step(_float32_backward_elements_7, (0, 7, 3, 13, 14, 16, 17, 20)), (("ow_vector_norm__fold_sum_float32", 13, 4), ("ow_vector_norm__fold_sum_float32", 14, 6)), _d.Step(_float32_backward_rows_6, (4, 1, 7, 8))),
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
-        _d.Stage(_d.Step(_float32_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
+        _d.Stage(_d.Step(_float32_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_7, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=188,
+    cost=306,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -679,7 +711,7 @@ _forward_23 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_4, (0, 5)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=55,
+    cost=113,
     whole=((0,),),
     complete=((0,),),
 )
@@ -711,9 +743,9 @@ _backward_24 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_4, (0, 12)), (("ow_vector_norm__fold_largest_float32", 12, 3),), _d.Step(_float32_backward_rows_8, (3, 7, 9, 10))),
         _d.Stage(_d.Step(_float32_backward_elements_10, (0, 7, 3, 13, 14, 16, 17, 20)), (("ow_vector_norm__fold_sum_float32", 13, 4), ("ow_vector_norm__fold_sum_float32", 14, 6)), _d.Step(_float32_backward_rows_6, (4, 1, 7, 8))),
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
-        _d.Stage(_d.Step(_float32_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
+        _d.Stage(_d.Step(_float32_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_8, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=191,
+    cost=309,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -732,7 +764,7 @@ _forward_25 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_4, (0, 5)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=55,
+    cost=113,
     whole=((0,),),
     complete=((0,),),
 )
@@ -764,9 +796,9 @@ _backward_26 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_4, (0, 12)), (("ow_vector_norm__fold_largest_float32", 12, 3),), _d.Step(_float32_backward_rows_8, (3, 7, 9, 10))),
         _d.Stage(_d.Step(_float32_backward_elements_10, (0, 7, 3, 13, 14, 16, 17, 20)), (("ow_vector_norm__fold_sum_float32", 13, 4), ("ow_vector_norm__fold_sum_float32", 14, 6)), _d.Step(_float32_backward_rows_6, (4, 1, 7, 8))),
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
-        _d.Stage(_d.Step(_float32_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
+        _d.Stage(_d.Step(_float32_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_8, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=191,
+    cost=309,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -781,9 +813,12 @@ _forward_27 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow_vector_norm__fold_sum_float64", 5, 2), ("ow_vector_norm__fold_sum_float64", 6, 3), ("ow_vector_norm__fold_sum_float64", 7, 4)), _d.Step(_float64_rows, (2, 3, 4, 1))),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow_vector_norm__fold_sum_float64", 5, 2), ("ow_vector_norm__fold_sum_float64", 6, 3), ("ow_vector_norm__fold_sum_float64", 7, 4)), _d.Step(_float64_rows, (2, 3, 4, 1)), lines=_d.Step(_float64_lines, (0, 8, 9, 10)), summed=0b111),
     ),
     cost=20,
     whole=((0,),),
@@ -801,10 +836,13 @@ _backward_28 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 7, 8, 9)), (("ow_vector_norm__fold_sum_float64", 7, 3), ("ow_vector_norm__fold_sum_float64", 8, 4), ("ow_vector_norm__fold_sum_float64", 9, 5)), _d.Step(_float64_backward_rows, (3, 4, 5, 6))),
-        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 6, 2)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 7, 8, 9)), (("ow_vector_norm__fold_sum_float64", 7, 3), ("ow_vector_norm__fold_sum_float64", 8, 4), ("ow_vector_norm__fold_sum_float64", 9, 5)), _d.Step(_float64_backward_rows, (3, 4, 5, 6)), lines=_d.Step(_float64_lines, (0, 10, 11, 12)), summed=0b111),
+        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 6, 2)), (), None, lines=_d.Step(_float64_backward_lines, (1, 0, 6, 2)), summed=0b0),
     ),
     cost=28,
     whole=((0,),),
@@ -821,9 +859,12 @@ _forward_29 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow_vector_norm__fold_sum_float64", 5, 2), ("ow_vector_norm__fold_sum_float64", 6, 3), ("ow_vector_norm__fold_sum_float64", 7, 4)), _d.Step(_float64_rows, (2, 3, 4, 1))),
+        _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow_vector_norm__fold_sum_float64", 5, 2), ("ow_vector_norm__fold_sum_float64", 6, 3), ("ow_vector_norm__fold_sum_float64", 7, 4)), _d.Step(_float64_rows, (2, 3, 4, 1)), lines=_d.Step(_float64_lines, (0, 8, 9, 10)), summed=0b111),
     ),
     cost=20,
     whole=((0,),),
@@ -841,10 +882,13 @@ _backward_30 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements, (0, 7, 8, 9)), (("ow_vector_norm__fold_sum_float64", 7, 3), ("ow_vector_norm__fold_sum_float64", 8, 4), ("ow_vector_norm__fold_sum_float64", 9, 5)), _d.Step(_float64_backward_rows, (3, 4, 5, 6))),
-        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 6, 2)), (), None),
+        _d.Stage(_d.Step(_float64_elements, (0, 7, 8, 9)), (("ow_vector_norm__fold_sum_float64", 7, 3), ("ow_vector_norm__fold_sum_float64", 8, 4), ("ow_vector_norm__fold_sum_float64", 9, 5)), _d.Step(_float64_backward_rows, (3, 4, 5, 6)), lines=_d.Step(_float64_lines, (0, 10, 11, 12)), summed=0b111),
+        _d.Stage(_d.Step(_float64_backward_elements, (1, 0, 6, 2)), (), None, lines=_d.Step(_float64_backward_lines, (1, 0, 6, 2)), summed=0b0),
     ),
     cost=28,
     whole=((0,),),
@@ -856,9 +900,10 @@ _forward_31 = _d.RowProgram(
         _d.Slot("float64", "element", argument=0),
         _d.Slot("float64", "kept", result=0),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements_2, (0, 2)), (("ow_vector_norm__fold_sum_float64", 2, 1),), None),
+        _d.Stage(_d.Step(_float64_elements_2, (0, 2)), (("ow_vector_norm__fold_sum_float64", 2, 1),), None, lines=_d.Step(_float64_lines_2, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -873,7 +918,7 @@ _backward_32 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float64_backward_rows_2, (1, 3))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (3, 1, 0, 2)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (3, 1, 0, 2)), (), None, lines=_d.Step(_float64_backward_lines_2, (3, 1, 0, 2)), summed=0b0),
     ),
     cost=7,
     whole=((0,),),
@@ -885,9 +930,10 @@ _forward_33 = _d.RowProgram(
         _d.Slot("float64", "element", argument=0),
         _d.Slot("float64", "dropped", result=0),
         _d.Slot("float64", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements_2, (0, 2)), (("ow_vector_norm__fold_sum_float64", 2, 1),), None),
+        _d.Stage(_d.Step(_float64_elements_2, (0, 2)), (("ow_vector_norm__fold_sum_float64", 2, 1),), None, lines=_d.Step(_float64_lines_2, (0, 3)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -902,7 +948,7 @@ _backward_34 = _d.RowProgram(
     ),
     stages=(
         _d.Stage(None, (), _d.Step(_float64_backward_rows_2, (1, 3))),
-        _d.Stage(_d.Step(_float64_backward_elements_2, (3, 1, 0, 2)), (), None),
+        _d.Stage(_d.Step(_float64_backward_elements_2, (3, 1, 0, 2)), (), None, lines=_d.Step(_float64_backward_lines_2, (3, 1, 0, 2)), summed=0b0),
     ),
     cost=7,
     whole=((0,),),
@@ -915,9 +961,10 @@ _forward_35 = _d.RowProgram(
         _d.Slot("float64", "kept", result=0),
         _d.Slot("int64", "kept"),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements_3, (0, 3)), (("ow_vector_norm__fold_sum_int64", 3, 2),), _d.Step(_float64_rows_2, (2, 1))),
+        _d.Stage(_d.Step(_float64_elements_3, (0, 3)), (("ow_vector_norm__fold_sum_int64", 3, 2),), _d.Step(_float64_rows_2, (2, 1)), lines=_d.Step(_float64_lines_3, (0, 4)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -929,9 +976,10 @@ _forward_36 = _d.RowProgram(
         _d.Slot("float64", "dropped", result=0),
         _d.Slot("int64", "kept"),
         _d.Slot("int64", "element"),
+        _d.Slot("int64", "element"),
     ),
     stages=(
-        _d.Stage(_d.Step(_float64_elements_3, (0, 3)), (("ow_vector_norm__fold_sum_int64", 3, 2),), _d.Step(_float64_rows_2, (2, 1))),
+        _d.Stage(_d.Step(_float64_elements_3, (0, 3)), (("ow_vector_norm__fold_sum_int64", 3, 2),), _d.Step(_float64_rows_2, (2, 1)), lines=_d.Step(_float64_lines_3, (0, 4)), summed=0b1),
     ),
     cost=5,
     whole=((0,),),
@@ -947,7 +995,7 @@ _forward_37 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_3, (2, 1))),
     ),
-    cost=17,
+    cost=15,
     whole=((0,),),
     complete=((0,),),
 )
@@ -962,13 +1010,14 @@ _backward_38 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float64_elements_2, (0, 6)), (("ow_vector_norm__fold_largest_float64", 6, 3),), None),
-        _d.Stage(_d.Step(_float64_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_3, (3, 1, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float64_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float64_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=36,
+    cost=34,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -983,7 +1032,7 @@ _forward_39 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_3, (2, 1))),
     ),
-    cost=17,
+    cost=15,
     whole=((0,),),
     complete=((0,),),
 )
@@ -998,13 +1047,14 @@ _backward_40 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float64_elements_2, (0, 6)), (("ow_vector_norm__fold_largest_float64", 6, 3),), None),
-        _d.Stage(_d.Step(_float64_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_3, (3, 1, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float64_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float64_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=36,
+    cost=34,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1019,7 +1069,7 @@ _forward_41 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_4, (2, 1))),
     ),
-    cost=18,
+    cost=16,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1034,13 +1084,14 @@ _backward_42 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float64_elements_4, (0, 6)), (("ow_vector_norm__fold_largest_float64", 6, 3),), None),
-        _d.Stage(_d.Step(_float64_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_4, (1, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float64_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float64_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=39,
+    cost=37,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1055,7 +1106,7 @@ _forward_43 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_4, (2, 1))),
     ),
-    cost=18,
+    cost=16,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1070,13 +1121,14 @@ _backward_44 = _d.RowProgram(
         _d.Slot("float64", "element"),
         _d.Slot("float64", "element"),
         _d.Slot("bool", "element"),
+        _d.Slot("float64", "element"),
     ),
     stages=(
         _d.Stage(_d.Step(_float64_elements_4, (0, 6)), (("ow_vector_norm__fold_largest_float64", 6, 3),), None),
-        _d.Stage(_d.Step(_float64_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_4, (1, 4, 5))),
-        _d.Stage(_d.Step(_float64_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10),
+        _d.Stage(_d.Step(_float64_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float64_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
+        _d.Stage(_d.Step(_float64_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=39,
+    cost=37,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1095,7 +1147,7 @@ _forward_45 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_2, (0, 5)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=54,
+    cost=112,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1129,7 +1181,7 @@ _backward_46 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=188,
+    cost=306,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1148,7 +1200,7 @@ _forward_47 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_2, (0, 5)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=54,
+    cost=112,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1182,7 +1234,7 @@ _backward_48 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=188,
+    cost=306,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1201,7 +1253,7 @@ _forward_49 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_4, (0, 5)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=55,
+    cost=113,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1235,7 +1287,7 @@ _backward_50 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=191,
+    cost=309,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1254,7 +1306,7 @@ _forward_51 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_4, (0, 5)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=55,
+    cost=113,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1288,7 +1340,7 @@ _backward_52 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=191,
+    cost=309,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1385,7 +1437,7 @@ _forward_59 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex64_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_3, (2, 1))),
     ),
-    cost=420,
+    cost=418,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1399,7 +1451,7 @@ _forward_60 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex64_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_3, (2, 1))),
     ),
-    cost=420,
+    cost=418,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1413,7 +1465,7 @@ _forward_61 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex64_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_4, (2, 1))),
     ),
-    cost=421,
+    cost=419,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1427,7 +1479,7 @@ _forward_62 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex64_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_4, (2, 1))),
     ),
-    cost=421,
+    cost=419,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1446,7 +1498,7 @@ _forward_63 = _d.RowProgram(
         _d.Stage(_d.Step(_complex64_elements_5, (0, 5, 7)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_5, (2, 4))),
         _d.Stage(_d.Step(_complex64_elements_6, (7, 5, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=455,
+    cost=513,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1465,7 +1517,7 @@ _forward_64 = _d.RowProgram(
         _d.Stage(_d.Step(_complex64_elements_5, (0, 5, 7)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_5, (2, 4))),
         _d.Stage(_d.Step(_complex64_elements_6, (7, 5, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=455,
+    cost=513,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1485,7 +1537,7 @@ _forward_65 = _d.RowProgram(
         _d.Stage(_d.Step(_complex64_elements_7, (0, 5, 7, 8)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_7, (2, 4))),
         _d.Stage(_d.Step(_complex64_elements_6, (7, 8, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=456,
+    cost=514,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1505,7 +1557,7 @@ _forward_66 = _d.RowProgram(
         _d.Stage(_d.Step(_complex64_elements_7, (0, 5, 7, 8)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_7, (2, 4))),
         _d.Stage(_d.Step(_complex64_elements_6, (7, 8, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=456,
+    cost=514,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1609,7 +1661,7 @@ _forward_73 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex128_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_3, (2, 1))),
     ),
-    cost=420,
+    cost=418,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1623,7 +1675,7 @@ _forward_74 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex128_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_3, (2, 1))),
     ),
-    cost=420,
+    cost=418,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1637,7 +1689,7 @@ _forward_75 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex128_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_4, (2, 1))),
     ),
-    cost=421,
+    cost=419,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1651,7 +1703,7 @@ _forward_76 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex128_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_4, (2, 1))),
     ),
-    cost=421,
+    cost=419,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1670,7 +1722,7 @@ _forward_77 = _d.RowProgram(
         _d.Stage(_d.Step(_complex128_elements_5, (0, 5, 7)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_5, (2, 4))),
         _d.Stage(_d.Step(_complex128_elements_6, (7, 5, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=455,
+    cost=513,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1689,7 +1741,7 @@ _forward_78 = _d.RowProgram(
         _d.Stage(_d.Step(_complex128_elements_5, (0, 5, 7)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_5, (2, 4))),
         _d.Stage(_d.Step(_complex128_elements_6, (7, 5, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=455,
+    cost=513,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1709,7 +1761,7 @@ _forward_79 = _d.RowProgram(
         _d.Stage(_d.Step(_complex128_elements_7, (0, 5, 7, 8)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_7, (2, 4))),
         _d.Stage(_d.Step(_complex128_elements_6, (7, 8, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=456,
+    cost=514,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1729,7 +1781,7 @@ _forward_80 = _d.RowProgram(
         _d.Stage(_d.Step(_complex128_elements_7, (0, 5, 7, 8)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_7, (2, 4))),
         _d.Stage(_d.Step(_complex128_elements_6, (7, 8, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=456,
+    cost=514,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1819,5 +1871,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_79, when=_when_19),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_80, when=_when_20),
     ),
-    digest="bc89cff2414c4a0c",
+    digest="39e8013636e941f0",
 )

@@ -67,8 +67,8 @@ _float32 = _d.Loop("ow_where__float32", (0, 1, 2), ("float32",), lanes=64, cost=
 _float32_backward = _d.Loop("ow_where__float32_backward", (0, 4), ("float32", "float32"), lanes=64, cost=2)
 _float64 = _d.Loop("ow_where__float64", (0, 1, 2), ("float64",), lanes=64, cost=1)
 _float64_backward = _d.Loop("ow_where__float64_backward", (0, 4), ("float64", "float64"), lanes=64, cost=2)
-_complex64 = _d.Loop("ow_where__complex64", (0, 1, 2), ("complex64",), lanes=64, cost=1)
-_complex128 = _d.Loop("ow_where__complex128", (0, 1, 2), ("complex128",), lanes=64, cost=1)
+_complex64 = _d.Loop("ow_where__complex64", (0, 1, 2), ("complex64",), lanes=64, cost=7)
+_complex128 = _d.Loop("ow_where__complex128", (0, 1, 2), ("complex128",), lanes=64, cost=7)
 
 _definition = _d.Definition(
     _d.Signature(
@@ -100,5 +100,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("bool", "complex64", "complex64"), _complex64),
         _d.Variant("complex128", ("bool", "complex128", "complex128"), _complex128),
     ),
-    digest="48061c2433c3619f",
+    digest="5a2db676c4b974fa",
 )

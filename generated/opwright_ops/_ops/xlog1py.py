@@ -70,5 +70,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32, _float32_backward, ("x", "y")),
         _d.Variant("float64", ("float64", "float64"), _float64, _float64_backward, ("x", "y")),
     ),
-    digest="8acfe05767869928",
+    digest="1a16862c6d667d4f",
 )

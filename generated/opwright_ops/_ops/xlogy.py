@@ -70,5 +70,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32, _float32_backward, ("x", "y")),
         _d.Variant("float64", ("float64", "float64"), _float64, _float64_backward, ("x", "y")),
     ),
-    digest="6a4dbec4d41c3c0b",
+    digest="7902bc98ebed6a4b",
 )

@@ -103,7 +103,8 @@ static void cut_side(const ow_grid *grid, ow_side *side, ptrdiff_t most, ptrdiff
     side->blocks = side->size / (side->inner * length) * side->steps;
 }
 
-static bool is_even(const ow_grid *grid, const ow_side *side, const ow_array *array, ptrdiff_t stride)
+static bool is_even(const ow_grid *grid, const ow_side *side, const ow_array *array,
+                    ptrdiff_t stride)
 {
     return side->most == 1 || ow_is_dense(side->split + 1, grid->shape + side->first,
                                           array->strides + side->first, stride);

@@ -46,16 +46,32 @@ static uint16_t narrow(uint32_t bits)
 
 #define HAS_VECTORS (ow_isa > 0)
 
+OW_TARGET_avx512 static ptrdiff_t widen_512(float_bits *y, const half_bits *x, ptrdiff_t n)
+{
+    for (ptrdiff_t i = 0; i + 16 <= n; i += 16)
+        _mm512_storeu_ps(y + i, _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(x + i))));
+    return n & -16;
+}
+
+OW_TARGET_avx512 static ptrdiff_t narrow_512(half_bits *y, const float_bits *x, ptrdiff_t n)
+{
+    for (ptrdiff_t i = 0; i + 16 <= n; i += 16) {
+        __m256i halves = _mm512_cvtps_ph(_mm512_loadu_ps(x + i), _MM_FROUND_TO_NEAREST_INT);
+        _mm256_storeu_si256((void *)(y + i), halves);
+    }
+    return n & -16;
+}
+
 OW_TARGET_avx2 static ptrdiff_t widen_vectors(float_bits *y, const half_bits *x, ptrdiff_t n)
 {
-    for (ptrdiff_t i = 0; i + 8 <= n; i += 8)
+    for (ptrdiff_t i = ow_isa > 1 ? widen_512(y, x, n) : 0; i + 8 <= n; i += 8)
         _mm256_storeu_ps((void *)(y + i), _mm256_cvtph_ps(_mm_loadu_si128((const void *)(x + i))));
     return n & -8;
 }
 
 OW_TARGET_avx2 static ptrdiff_t narrow_vectors(half_bits *y, const float_bits *x, ptrdiff_t n)
 {
-    for (ptrdiff_t i = 0; i + 8 <= n; i += 8) {
+    for (ptrdiff_t i = ow_isa > 1 ? narrow_512(y, x, n) : 0; i + 8 <= n; i += 8) {
         __m256 floats = _mm256_loadu_ps((const void *)(x + i));
         _mm_storeu_si128((void *)(y + i), _mm256_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT));
     }

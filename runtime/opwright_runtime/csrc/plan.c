@@ -32,7 +32,8 @@ int ow_run_plan(const ow_call *call, PyObject **results)
     for (int i = 0; i < plan->shortcut_count; i++) {
         const struct ow_shortcut *each = &plan->shortcuts[i];
         if (each->argument < call->count && is_number(call->arguments[each->argument], each->value))
-            return ow_run_plan(&(ow_call){each->plan, call->arguments, call->count, call->outs}, results);
+            return ow_run_plan(&(ow_call){each->plan, call->arguments, call->count, call->outs},
+                               results);
     }
     for (int k = 0; k < plan->kernel.outputs; k++)
         results[k] = call->outs[k] == Py_True    ? NULL

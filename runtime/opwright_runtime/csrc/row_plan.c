@@ -64,7 +64,8 @@ static int take_input(const row_plan *plan, const ow_slot *slot, PyObject *argum
 {
     if (ow_is_array(argument))
         return take_array(plan, slot, (PyArrayObject *)argument, array, 0);
-    *array = (ow_array){.data = (char *)scalar, .format = {slot->loop, slot->loop, slot->loop, false}};
+    *array =
+        (ow_array){.data = (char *)scalar, .format = {slot->loop, slot->loop, slot->loop, false}};
     return ow_convert_scalar(scalar, slot->loop, slot->via, argument);
 }
 
@@ -121,8 +122,9 @@ static int run(const row_plan *plan, PyObject *const *arguments, PyObject **resu
     grid.count = grid.arrays[0].strides[0] = 0;
     for (const ow_slot *slot = slots; slot < end; slot++) {
         grid.count += slot->role <= OW_OUTPUT;
-        if (slot->role == OW_INPUT && take_input(plan, slot, arguments[slot->position],
-                                                 &grid.arrays[slot->array], &scalars[slot->array]) < 0)
+        if (slot->role == OW_INPUT &&
+            take_input(plan, slot, arguments[slot->position], &grid.arrays[slot->array],
+                       &scalars[slot->array]) < 0)
             return -1;
     }
     int order[OW_MAX_DIMS];
@@ -132,7 +134,8 @@ static int run(const row_plan *plan, PyObject *const *arguments, PyObject **resu
             continue;
         PyObject **result = &results[slot->position];
         if ((!*result && !(*result = new_output(plan, slot, order))) ||
-            take_array(plan, slot, (PyArrayObject *)*result, &grid.arrays[slot->array], plan->lead) < 0)
+            take_array(plan, slot, (PyArrayObject *)*result, &grid.arrays[slot->array],
+                       plan->lead) < 0)
             return -1;
     }
     ow_lay_out(&grid, plan->ndim, plan->shape, plan->folded, order, plan->ordered);
@@ -172,7 +175,8 @@ static int run_small(const row_plan *plan, PyObject *const *arguments, PyObject 
             continue;
         if (take_input(plan, slot, arguments[slot->position], &array, &scalar) < 0)
             return -1;
-        ow_load_small(&plan->small, index, slot, &array, plan->ndim, plan->shape, plan->folded, memory);
+        ow_load_small(&plan->small, index, slot, &array, plan->ndim, plan->shape, plan->folded,
+                      memory);
     }
     ow_run_small(&plan->small, program, memory);
     for (int index = 0; index < program->slot_count; index++) {
@@ -191,7 +195,8 @@ static PyObject *call(PyObject *self, PyObject *const *arguments, size_t count, 
 {
     const row_plan *plan = (row_plan *)self;
     if (keywords || PyVectorcall_NARGS(count) < plan->arguments)
-        return PyErr_Format(PyExc_TypeError, "a plan takes %d arguments by position", plan->arguments);
+        return PyErr_Format(PyExc_TypeError, "a plan takes %d arguments by position",
+                            plan->arguments);
     PyObject *results[OW_MAX_SLOTS];
     for (int i = 0; i < plan->results; i++)
         results[i] = NULL;
@@ -215,7 +220,8 @@ static PyObject *call_into(PyObject *self, PyObject *const *arguments, Py_ssize_
 }
 
 static PyMethodDef methods[] = {
-    {"into", (PyCFunction)(void (*)(void))call_into, METH_FASTCALL, "Fills the arrays given first."},
+    {"into", (PyCFunction)(void (*)(void))call_into, METH_FASTCALL,
+     "Fills the arrays given first."},
     {0},
 };
 
@@ -235,7 +241,8 @@ static int read_slot(row_plan *plan, ow_slot *slot, PyObject *item, int *arrays)
 {
     PyArray_Descr *via, *loop;
     if (!PyArg_ParseTuple(item, "bbbO!O!O&", &slot->role, &slot->level, &slot->position,
-                          &PyArrayDescr_Type, &via, &PyArrayDescr_Type, &loop, to_address, &slot->adder))
+                          &PyArrayDescr_Type, &via, &PyArrayDescr_Type, &loop, to_address,
+                          &slot->adder))
         return -1;
     slot->via = ow_type_of(via);
     slot->loop = ow_type_of(loop);
@@ -254,8 +261,9 @@ static int read_step(ow_step *step, PyObject *item)
     Py_ssize_t count, bytes;
     if (item == Py_None)
         return 0;
-    if (!PyArg_ParseTuple(item, "O&O&iipy#y#", to_address, &step->fast, to_address, &step->careful,
-                          &step->lanes, &step->reads, &step->repeats, &slots, &count, &scalars, &bytes))
+    if (!PyArg_ParseTuple(item, "O&O&iiiy#y#", to_address, &step->fast, to_address, &step->careful,
+                          &step->lanes, &step->cost, &step->reads, &slots, &count, &scalars,
+                          &bytes))
         return -1;
     if (count > OW_MAX_SLOTS)
         return refuse("so wide a loop");
@@ -268,31 +276,39 @@ static int read_step(ow_step *step, PyObject *item)
 
 static int read_stage(ow_stage *stage, PyObject *item)
 {
-    PyObject *elements, *folds, *rows;
-    if (!PyArg_ParseTuple(item, "OIO!O", &elements, &stage->needs, &PyTuple_Type, &folds, &rows) ||
-        read_step(&stage->elements, elements) < 0 || read_step(&stage->rows, rows) < 0)
+    PyObject *elements, *folds, *rows, *lines;
+    unsigned summed;
+    if (!PyArg_ParseTuple(item, "OIO!OOI", &elements, &stage->needs, &PyTuple_Type, &folds, &rows,
+                          &lines, &summed) ||
+        read_step(&stage->elements, elements) < 0 || read_step(&stage->rows, rows) < 0 ||
+        read_step(&stage->lines, lines) < 0)
         return -1;
-    if (PyTuple_GET_SIZE(folds) > OW_MAX_FOLDS)
+    stage->sums = __builtin_popcount(summed);
+    if (PyTuple_GET_SIZE(folds) > OW_MAX_FOLDS || stage->sums > stage->lines.count)
         return refuse("so many folds");
+    const unsigned char *partials = stage->lines.slots + stage->lines.count - stage->sums;
     for (; stage->fold_count < PyTuple_GET_SIZE(folds); stage->fold_count++) {
         struct ow_fold *fold = &stage->folds[stage->fold_count];
         if (!PyArg_ParseTuple(PyTuple_GET_ITEM(folds, stage->fold_count), "O&bb", to_address,
                               &fold->reduction, &fold->source, &fold->target))
             return -1;
+        fold->partial = summed >> stage->fold_count & 1 ? *partials++ : 0;
     }
     return 0;
 }
 
 static int read_plan(row_plan *plan, PyObject *args, PyObject *keywords)
 {
-    static char *names[] = {"shape", "folded", "slots", "stages", "cost", "ordered", "scan", "lead", NULL};
+    static char *names[] = {"shape",   "folded", "slots", "stages", "cost",
+                            "ordered", "scan",   "lead",  NULL};
     ow_program *program = &plan->program;
     PyObject *shape, *slots, *stages;
     unsigned long long folded;
     int ordered, arrays = 0;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!KO!O!ip|O&i", names, &PyTuple_Type, &shape,
                                      &folded, &PyTuple_Type, &slots, &PyTuple_Type, &stages,
-                                     &program->cost, &ordered, to_address, &program->scan, &plan->lead))
+                                     &program->cost, &ordered, to_address, &program->scan,
+                                     &plan->lead))
         return -1;
     if (PyTuple_GET_SIZE(shape) > OW_MAX_DIMS || PyTuple_GET_SIZE(slots) > OW_MAX_SLOTS ||
         PyTuple_GET_SIZE(stages) > OW_MAX_STAGES)
@@ -339,6 +355,7 @@ static void destroy(PyObject *self)
     for (int index = 0; index < program->stage_count; index++) {
         PyMem_Free(program->stages[index].elements.scalars);
         PyMem_Free(program->stages[index].rows.scalars);
+        PyMem_Free(program->stages[index].lines.scalars);
     }
     PyMem_Free(program->stages);
     Py_TYPE(self)->tp_free(self);

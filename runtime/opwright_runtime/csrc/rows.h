@@ -6,6 +6,7 @@
 #define OPWRIGHT_ROWS_H
 
 #include "grid.h"
+#include "tuning.h"
 
 #define OW_MAX_SLOTS 96
 #define OW_MAX_STAGES 16
@@ -33,19 +34,21 @@ typedef struct {
 
 typedef struct {
     ow_loop *fast, *careful; /* `fast` is NULL where a stage has no such loop */
-    int lanes, reads, count;
-    int repeats; /* whether it can take a row's values as OW_ROW_VALUES_REPEATED */
+    int lanes, cost, reads, count;
     unsigned char slots[OW_MAX_SLOTS]; /* those that it reads, then those that it writes */
     ow_scalar *scalars;
 } ow_step;
 
 typedef struct {
     ow_step elements, rows;
+    ow_step lines;  /* a line loop that can stand in for `elements` */
+    int sums;       /* how many of its last slots hold partial sums */
     unsigned needs; /* a bit for each earlier stage that makes a temporary that this one reads */
     int first_fold, fold_count; /* the first counts those of the earlier stages */
     struct ow_fold {
         const ow_reduction *reduction;
         unsigned char source, target;
+        unsigned char partial; /* the slot in which `lines` adds up the source, or 0 for none */
     } folds[OW_MAX_FOLDS];
 } ow_stage;
 
@@ -56,6 +59,14 @@ typedef struct {
     ow_slot slots[OW_MAX_SLOTS];
     ow_stage *stages;
 } ow_program;
+
+/* Whether a stage runs its line loop on lines of this length, which lie along the folded axes. */
+static inline bool ow_goes_by_line(const ow_stage *stage, ptrdiff_t length)
+{
+    const ow_step *step = &stage->lines;
+    return step->fast && length >= step->lanes &&
+           (step->cost < OW_COSTLY_STEP || length >= OW_COSTLY_LINE);
+}
 
 /* Computes n elements, rounded down to its lanes. */
 static inline void ow_call_step(const ow_step *step, ptrdiff_t n, void *const *data)

@@ -247,7 +247,8 @@ int ow_run_short(const ow_call *call, PyObject **results)
         return 1;
 
     _Alignas(64) char buffers[OW_SHORT_BYTES];
-    int status = extent.n >= kernel->lanes ? run_arrays(call, results, extent, buffers) : 1;
+    ptrdiff_t fewest = kernel->work < OW_COSTLY_ELEMENT ? kernel->lanes : 2 * kernel->lanes;
+    int status = extent.n >= fewest ? run_arrays(call, results, extent, buffers) : 1;
     if (status > 0)
         status = run_copies(call, results, extent, buffers);
     ow_clear_fp_warnings();

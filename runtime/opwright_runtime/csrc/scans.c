@@ -24,7 +24,8 @@ static ow_tile open_tile(const job *job, const ow_array *array, const ow_place *
 {
     ow_tile tile = ow_dense_tile(job->grid, place, memory + buffer);
     if (array->direct)
-        return (ow_tile){ow_origin(job->grid, array, place), tile.lines, tile.width, array->line_stride};
+        return (ow_tile){ow_origin(job->grid, array, place), tile.lines, tile.width,
+                         array->line_stride};
     if (reads)
         ow_move_tile(job->grid, array, place, tile.data, memory + job->staging, true);
     return tile;
@@ -88,7 +89,8 @@ static void scan_blocks(void *context, int part, ptrdiff_t begin, ptrdiff_t end)
     char *memory = job->memory + part * job->bytes;
     for (ptrdiff_t block = begin; block < end; block++) {
         ow_block rows = ow_block_at(job->grid, &job->grid->rows, block);
-        for (ptrdiff_t segment = 0; segment * OW_SCAN_SEGMENT < job->grid->folded.blocks; segment++) {
+        for (ptrdiff_t segment = 0; segment * OW_SCAN_SEGMENT < job->grid->folded.blocks;
+             segment++) {
             if (segment)
                 pass_on(job, memory, memory, segment - 1, rows.count);
             scan_segment(job, memory, rows, segment, segment ? memory + job->before : NULL);
@@ -140,6 +142,8 @@ static void share_block(job *job, int threads)
 
 int ow_run_scan(const ow_program *program, ow_grid *grid, int threads)
 {
+    /* Along a line each step waits for the last, so costly ones repay turning the tiles over. */
+    grid->along &= program->cost < OW_COSTLY_SCAN || grid->rows.size < OW_SHORT_LINE;
     if (grid->along)
         ow_cut(grid, OW_SCAN_TILE, OW_SCAN_TILE, OW_SCAN_TILE);
     else

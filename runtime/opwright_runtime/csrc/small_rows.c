@@ -27,7 +27,8 @@ void ow_plan_small(ow_small *small, const ow_program *program, int ndim, const p
     small->along = trailing;
     for (int index = 0; index < program->stage_count; index++) {
         const ow_stage *stage = &program->stages[index];
-        int lanes = stage->elements.lanes > stage->rows.lanes ? stage->elements.lanes : stage->rows.lanes;
+        int lanes =
+            stage->elements.lanes > stage->rows.lanes ? stage->elements.lanes : stage->rows.lanes;
         small->lanes = lanes > small->lanes ? lanes : small->lanes;
     }
     ptrdiff_t elements = padded(small, small->rows * small->length), bytes = 0;
@@ -36,7 +37,8 @@ void ow_plan_small(ow_small *small, const ow_program *program, int ndim, const p
         const ow_slot *slot = &program->slots[index];
         small->tiles[index] = ow_reserve(&bytes, elements * ow_size(slot->loop));
         if (slot->level != OW_ELEMENT)
-            small->values[index] = ow_reserve(&bytes, padded(small, small->rows) * ow_size(slot->loop));
+            small->values[index] =
+                ow_reserve(&bytes, padded(small, small->rows) * ow_size(slot->loop));
     }
     small->applies = bytes <= OW_ROW_STACK_BYTES;
 }
@@ -60,9 +62,11 @@ void ow_load_small(const ow_small *small, int index, const ow_slot *slot, const 
 }
 
 /* A slot's value for each element, which for a row's value is that repeated. */
-static ow_tile elements_of(const ow_small *small, const ow_program *program, int index, char *memory)
+static ow_tile elements_of(const ow_small *small, const ow_program *program, int index,
+                           char *memory)
 {
-    ptrdiff_t rows = small->rows, length = small->length, size = ow_size(program->slots[index].loop);
+    ptrdiff_t rows = small->rows, length = small->length,
+              size = ow_size(program->slots[index].loop);
     char *data = memory + small->tiles[index];
     if (program->slots[index].level != OW_ELEMENT) {
         const char *values = memory + small->values[index];
@@ -73,25 +77,52 @@ static ow_tile elements_of(const ow_small *small, const ow_program *program, int
                 memcpy(data + i * rows * size, values, rows * size);
         }
     }
-    return small->along ? (ow_tile){data, rows, length, length} : (ow_tile){data, length, rows, rows};
+    return small->along ? (ow_tile){data, rows, length, length}
+                        : (ow_tile){data, length, rows, rows};
+}
+
+/* A line loop adds in its own order. Using it here too keeps a row's bits as in a large call. */
+static void run_lines(const ow_small *small, const ow_program *program, const ow_stage *stage,
+                      char *memory)
+{
+    const ow_step *step = &stage->lines;
+    ptrdiff_t strides[OW_MAX_SLOTS];
+    void *data[OW_MAX_SLOTS + 1];
+    for (int i = 0; i < step->count; i++) {
+        const ow_slot *slot = &program->slots[step->slots[i]];
+        bool by_row = slot->level != OW_ELEMENT, summed = i >= step->count - stage->sums;
+        data[i] = memory + (by_row ? small->values : small->tiles)[step->slots[i]];
+        strides[i] = ow_size(slot->loop) * (by_row ? 1 : summed ? step->lanes : small->length);
+    }
+    data[step->count] = &(ow_lines){small->rows, strides};
+    step->fast(small->length, data, step->scalars);
 }
 
 void ow_run_small(const ow_small *small, const ow_program *program, char *memory)
 {
-    void *data[OW_MAX_SLOTS + 1];
+    void *data[OW_MAX_SLOTS];
     for (int index = 0; index < program->stage_count; index++) {
         const ow_stage *stage = &program->stages[index];
-        if (stage->elements.fast) {
+        bool by_line = small->along && ow_goes_by_line(stage, small->length);
+        if (by_line) {
+            run_lines(small, program, stage, memory);
+        } else if (stage->elements.fast) {
             for (int i = 0; i < stage->elements.count; i++)
                 data[i] = elements_of(small, program, stage->elements.slots[i], memory).data;
-            data[stage->elements.count] = OW_ROW_VALUES_SPREAD;
             ow_call_padded(program, &stage->elements, small->rows * small->length, data);
         }
-        for (const struct ow_fold *fold = stage->folds; fold < stage->folds + stage->fold_count; fold++) {
+        for (const struct ow_fold *fold = stage->folds; fold < stage->folds + stage->fold_count;
+             fold++) {
             const ow_reduction *reduction = fold->reduction;
-            ow_tile source = elements_of(small, program, fold->source, memory);
-            (small->along ? reduction->along : reduction->across)(source, 0, memory + small->staging);
-            reduction->finish(small->rows, memory + small->staging, memory + small->values[fold->target]);
+            bool summed = by_line && fold->partial;
+            ow_tile source =
+                elements_of(small, program, summed ? fold->partial : fold->source, memory);
+            if (summed)
+                source.width = source.stride = stage->lines.lanes;
+            (small->along ? reduction->along : reduction->across)(source, 0,
+                                                                  memory + small->staging);
+            reduction->finish(small->rows, memory + small->staging,
+                              memory + small->values[fold->target]);
         }
         if (stage->rows.fast) {
             for (int i = 0; i < stage->rows.count; i++)

@@ -85,18 +85,6 @@ static ow_tile view(worker *self, int index, bool dense, bool padded)
     return tile;
 }
 
-/* One set of lanes for each row, all holding the row's value. */
-static ow_tile repeat(worker *self, int index, int lanes)
-{
-    const job *job = self->job;
-    ptrdiff_t size = ow_size(job->program->slots[index].loop), rows = self->place.rows.count;
-    char *buffer = self->memory + job->tiles[index];
-    for (ptrdiff_t row = 0; row < rows; row++)
-        ow_fill(buffer + row * lanes * size, self->values + job->values[index] + row * size, lanes, size);
-    self->held[index].source = NULL;
-    return (ow_tile){buffer, rows, lanes, lanes};
-}
-
 #define DEFINE(isa)                                                                                \
     OW_TARGET_##isa static void add_##isa(double *restrict y, const void *x, ow_type type,         \
                                           ptrdiff_t n)                                             \
@@ -122,26 +110,37 @@ static void add_over_rows(worker *self, int index, ow_tile tile)
     adders[ow_isa](sums, totals, slot->loop, folded->count);
 }
 
+/* Passes on what a step has left in buffers. */
+static void deliver(worker *self, const ow_step *step, void *const *data)
+{
+    const job *job = self->job;
+    for (int i = step->reads; i < step->count; i++) {
+        int index = step->slots[i];
+        const ow_slot *slot = &job->program->slots[index];
+        if (slot->role == OW_SUMMED)
+            add_over_rows(self, index, ow_dense_tile(job->grid, &self->place, data[i]));
+        else if (slot->role == OW_OUTPUT && data[i] == self->memory + job->tiles[index])
+            ow_move_tile(job->grid, &job->grid->arrays[slot->array], &self->place, data[i],
+                         self->memory + job->staging, false);
+    }
+}
+
 static void run_elements(worker *self, const ow_step *step)
 {
     const job *job = self->job;
-    ow_tile whole = ow_dense_tile(job->grid, &self->place, NULL), tiles[OW_MAX_SLOTS];
-    bool repeats = step->repeats && job->grid->along && whole.width >= OW_REPEATED_LINE;
-    bool dense = !repeats && whole.width < OW_LONG_LINE;
-    ptrdiff_t n = dense ? whole.lines * whole.width : whole.width, sizes[OW_MAX_SLOTS];
-    void *data[OW_MAX_SLOTS + 1];
-    data[step->count] = repeats ? OW_ROW_VALUES_REPEATED : OW_ROW_VALUES_SPREAD;
+    ow_tile whole = ow_dense_tile(job->grid, &self->place, NULL);
+    bool dense = whole.width < OW_LONG_LINE;
+    ptrdiff_t n = dense ? whole.lines * whole.width : whole.width;
+    ptrdiff_t sizes[OW_MAX_SLOTS], strides[OW_MAX_SLOTS];
+    void *starts[OW_MAX_SLOTS], *data[OW_MAX_SLOTS];
     for (int i = 0; i < step->count; i++) {
-        const ow_slot *slot = &job->program->slots[step->slots[i]];
-        bool repeated = repeats && slot->level != OW_ELEMENT;
-        tiles[i] = repeated ? repeat(self, step->slots[i], step->lanes)
-                            : view(self, step->slots[i], dense, n < step->lanes);
-        tiles[i].stride *= ow_size(slot->loop);
-        sizes[i] = repeated ? 0 : ow_size(slot->loop);
+        ow_tile tile = view(self, step->slots[i], dense, n < step->lanes);
+        sizes[i] = ow_size(job->program->slots[step->slots[i]].loop);
+        starts[i] = tile.data, strides[i] = tile.stride * sizes[i];
     }
     for (ptrdiff_t line = 0; line < (dense ? 1 : whole.lines); line++) {
         for (int i = 0; i < step->count; i++)
-            data[i] = (char *)tiles[i].data + line * tiles[i].stride;
+            data[i] = (char *)starts[i] + line * strides[i];
         if (n < step->lanes)
             ow_call_padded(job->program, step, n, data);
         else
@@ -153,15 +152,47 @@ static void run_elements(worker *self, const ow_step *step)
             ow_call_step(step, step->lanes, data);
         }
     }
-    for (int i = step->reads; i < step->count; i++) {
+    deliver(self, step, starts);
+}
+
+static ow_tile partial_sums(const worker *self, const ow_stage *stage, int slot)
+{
+    ptrdiff_t lanes = stage->lines.lanes;
+    return (ow_tile){self->memory + self->job->tiles[slot], self->place.rows.count, lanes, lanes};
+}
+
+static void run_lines(worker *self, const ow_stage *stage)
+{
+    const job *job = self->job;
+    const ow_step *step = &stage->lines;
+    ptrdiff_t strides[OW_MAX_SLOTS];
+    void *data[OW_MAX_SLOTS + 1];
+    for (int i = 0; i < step->count; i++) {
         int index = step->slots[i];
         const ow_slot *slot = &job->program->slots[index];
-        if (slot->role == OW_SUMMED)
-            add_over_rows(self, index, ow_dense_tile(job->grid, &self->place, tiles[i].data));
-        else if (slot->role == OW_OUTPUT && tiles[i].data == self->memory + job->tiles[index])
-            ow_move_tile(job->grid, &job->grid->arrays[slot->array], &self->place, tiles[i].data,
-                         self->memory + job->staging, false);
+        ow_tile tile = {.stride = 1};
+        if (slot->level != OW_ELEMENT)
+            tile.data = self->values + job->values[index];
+        else if (i >= step->count - stage->sums)
+            tile = partial_sums(self, stage, index);
+        else
+            tile = view(self, index, false, false);
+        data[i] = tile.data, strides[i] = tile.stride * ow_size(slot->loop);
     }
+    data[step->count] = &(ow_lines){self->place.rows.count, strides};
+    step->fast(self->place.folded.count, data, step->scalars);
+    deliver(self, step, data);
+}
+
+/* Runs whichever of a stage's loops over elements suits the tile. True if that is the line loop. */
+static bool run_pass(worker *self, const ow_stage *stage)
+{
+    bool by_line = self->job->grid->along && ow_goes_by_line(stage, self->place.folded.count);
+    if (by_line)
+        run_lines(self, stage);
+    else if (stage->elements.fast)
+        run_elements(self, &stage->elements);
+    return by_line;
 }
 
 static void run_rows(worker *self, const ow_step *step)
@@ -225,16 +256,18 @@ static void run_tiles(worker *self, const ow_stage *stage, ptrdiff_t begin, ptrd
         self->place.folded = ow_block_at(grid, &grid->folded, tile);
         /* Temporaries last from stage to stage only if whole rows fit in one tile. */
         for (unsigned needs = grid->folded.blocks > 1 ? stage->needs : 0; needs; needs &= needs - 1)
-            run_elements(self, &self->job->program->stages[__builtin_ctz(needs)].elements);
-        if (stage->elements.fast)
-            run_elements(self, &stage->elements);
+            run_pass(self, &self->job->program->stages[__builtin_ctz(needs)]);
+        bool by_line = run_pass(self, stage);
         for (int i = 0; i < stage->fold_count; i++) {
             const ow_reduction *reduction = stage->folds[i].reduction;
             char *top = next_entry(self, i, tile - begin);
             if (self->job->prefetches)
                 prefetch(self, stage->first_fold + i, self->job->program->fold_count);
-            ow_tile source = view(self, stage->folds[i].source, false, false);
-            (grid->along ? reduction->along : reduction->across)(source, self->place.folded.first, top);
+            ow_tile source = by_line && stage->folds[i].partial
+                                 ? partial_sums(self, stage, stage->folds[i].partial)
+                                 : view(self, stage->folds[i].source, false, false);
+            (grid->along ? reduction->along : reduction->across)(source, self->place.folded.first,
+                                                                 top);
             push(self, reduction, top, tile - begin, tile == end - 1);
         }
     }
@@ -264,7 +297,8 @@ static void run_segments(void *context, int part, ptrdiff_t begin, ptrdiff_t end
     self.group = shared->leader->group;
     for (ptrdiff_t segment = begin; segment < end; segment++) {
         ptrdiff_t first = segment * shared->tiles, left = job->grid->folded.blocks - first;
-        run_tiles(&self, shared->stage, first, first + (left < shared->tiles ? left : shared->tiles));
+        run_tiles(&self, shared->stage, first,
+                  first + (left < shared->tiles ? left : shared->tiles));
         for (int i = 0; i < shared->stage->fold_count; i++)
             memcpy(total_of(shared, segment, i), entry(&self, i, 0), job->partials);
     }
@@ -280,7 +314,8 @@ static void share_stage(worker *self, const ow_stage *stage, int threads)
     ow_parallel_for(segments, threads, run_segments, &shared);
     for (int i = 0; i < stage->fold_count; i++) {
         for (ptrdiff_t segment = 0; segment < segments; segment++) {
-            char *top = memcpy(next_entry(self, i, segment), total_of(&shared, segment, i), job->partials);
+            char *top =
+                memcpy(next_entry(self, i, segment), total_of(&shared, segment, i), job->partials);
             push(self, stage->folds[i].reduction, top, segment, segment == segments - 1);
         }
     }
@@ -345,7 +380,8 @@ static void run_groups(void *job, int part, ptrdiff_t begin, ptrdiff_t end)
 static ptrdiff_t sum_groups(const ow_grid *grid)
 {
     ptrdiff_t groups = 1;
-    while (groups < OW_SUM_GROUPS && 2 * groups <= grid->rows.blocks && 32 * groups <= grid->rows.size)
+    while (groups < OW_SUM_GROUPS && 2 * groups <= grid->rows.blocks &&
+           32 * groups <= grid->rows.size)
         groups *= 2;
     return groups;
 }
@@ -353,10 +389,12 @@ static ptrdiff_t sum_groups(const ow_grid *grid)
 double ow_row_work(const ow_program *program, const ow_grid *grid)
 {
     ptrdiff_t widest = 1, moved = 0;
-    for (const ow_slot *slot = program->slots; slot < program->slots + program->slot_count; slot++) {
+    for (const ow_slot *slot = program->slots; slot < program->slots + program->slot_count;
+         slot++) {
         ptrdiff_t size = ow_size(slot->loop);
         widest = size > widest ? size : widest;
-        moved += slot->level == OW_ELEMENT ? size * (slot->role <= OW_OUTPUT ? OW_WORK_PER_BYTE : 1) : 0;
+        moved +=
+            slot->level == OW_ELEMENT ? size * (slot->role <= OW_OUTPUT ? OW_WORK_PER_BYTE : 1) : 0;
     }
     return (double)grid->rows.size * grid->folded.size * (program->cost * widest + moved);
 }
@@ -364,14 +402,16 @@ double ow_row_work(const ow_program *program, const ow_grid *grid)
 void ow_cut_for_stages(const ow_program *program, ow_grid *grid)
 {
     int passes = 0;
-    for (const ow_stage *stage = program->stages; stage < program->stages + program->stage_count; stage++)
+    for (const ow_stage *stage = program->stages; stage < program->stages + program->stage_count;
+         stage++)
         passes += stage->elements.fast || stage->fold_count;
     ptrdiff_t size = ow_size(program->slots[0].loop), length = grid->folded.size;
     ptrdiff_t area = OW_TILE_BYTES >> __builtin_ctzl(size < 4 ? 4 : size);
     if (grid->along)
         ow_cut(grid, passes > 1 && length <= OW_WHOLE_ROW ? OW_WHOLE_ROW : area, area, area);
     else if (passes > 1 && length <= OW_WHOLE_COLUMN)
-        ow_cut(grid, length * OW_LONG_LINE > area ? OW_LONG_LINE : area / length & -64, length, PTRDIFF_MAX);
+        ow_cut(grid, length * OW_LONG_LINE > area ? OW_LONG_LINE : area / length & -64, length,
+               PTRDIFF_MAX);
     else
         ow_cut(grid, area / 2, OW_WHOLE_COLUMN, 4 * area);
 }
@@ -385,13 +425,16 @@ static void plan_memory(job *job, int *most_folds, bool *summed)
     area = area < MOST_LANES ? MOST_LANES : area;
     for (int index = 0; index < program->slot_count; index++)
         if (program->slots[index].level != OW_ELEMENT)
-            job->values[index] = ow_reserve(&job->bytes, rows * ow_size(program->slots[index].loop));
+            job->values[index] =
+                ow_reserve(&job->bytes, rows * ow_size(program->slots[index].loop));
     for (int index = 0; index < program->slot_count; index++) {
         /* One more line keeps buffers from all falling in the same sets of the cache. */
-        job->tiles[index] = ow_reserve(&job->bytes, area * ow_size(program->slots[index].loop) + 64);
+        job->tiles[index] =
+            ow_reserve(&job->bytes, area * ow_size(program->slots[index].loop) + 64);
         *summed |= program->slots[index].role == OW_SUMMED;
     }
-    for (const ow_stage *stage = program->stages; stage < program->stages + program->stage_count; stage++) {
+    for (const ow_stage *stage = program->stages; stage < program->stages + program->stage_count;
+         stage++) {
         *most_folds = stage->fold_count > *most_folds ? stage->fold_count : *most_folds;
         for (int i = 0; i < stage->fold_count; i++)
             if (stage->folds[i].reduction->partial_size > partial)
@@ -437,7 +480,8 @@ int ow_run_stages(const ow_program *program, const ow_grid *grid, void *const *s
     bool summed = false;
     plan_memory(&job, &most_folds, &summed);
     job.groups = summed ? sum_groups(grid) : grid->rows.blocks;
-    job.prefetches = grid->along && (program->stage_count > 1 || program->stages[0].elements.fast) &&
+    job.prefetches = grid->along &&
+                     (program->stage_count > 1 || program->stages[0].elements.fast) &&
                      grid->rows.size * grid->folded.size >= OW_PREFETCH_ELEMENTS;
     bool splits = ow_splits_rows(grid, job.groups, threads);
 

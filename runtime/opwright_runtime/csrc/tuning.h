@@ -13,10 +13,11 @@
 #define OW_YIELD_NANOSECONDS 20000 /* a thread that has spun this long lets others have its core */
 
 #define OW_SHORT_BYTES 4096   /* the buffers of a short contiguous call, which needs no iterator */
+#define OW_COSTLY_ELEMENT 400 /* work at which padding a short call beats running the loop twice */
 #define OW_STACK_BYTES 4096   /* block buffers that fit here are not allocated */
 #define OW_BUFFER_BYTES 16384 /* all the buffers of one block, to stay in the L1 cache */
 #define OW_BLOCK 4096         /* the most elements in a buffered block */
-#define OW_RETRY_BLOCK 1024   /* the most elements that one OW_RETRY sends to the careful loop */
+#define OW_RETRY_BLOCK 4096   /* the most elements that one OW_RETRY sends to the careful loop */
 #define OW_LONG_ROW 512       /* blocks span rows that have fewer elements than this */
 #define OW_SHORT_ROW 12       /* rows with fewer elements are copied column by column */
 #define OW_TILE_COLUMNS 256   /* the width of a tile, when operands disagree on the fast axis */
@@ -26,14 +27,16 @@
 #define OW_TILE_BYTES 16384        /* one operand's share of a tile */
 #define OW_SHORT_LINE 16           /* shorter lines are transposed, if that makes them longer */
 #define OW_LONG_LINE 256           /* a loop is called on each line this long, else on a tile */
-#define OW_REPEATED_LINE 96        /* the same, where that spares spreading rows' values over lines */
+#define OW_COSTLY_STEP 20          /* a line loop of this many vector instructions gives way... */
+#define OW_COSTLY_LINE 64          /* ...to the plain one, which goes abreast, on shorter lines */
 #define OW_SMALL_ELEMENTS 256      /* a call on no more skips the grid */
-#define OW_WHOLE_ROW 16384         /* a row this long is one tile, and stays in cache for all passes */
+#define OW_WHOLE_ROW 16384         /* a row this long is one tile, in cache for all passes */
 #define OW_WHOLE_COLUMN 128        /* the same for rows that lie across memory */
 #define OW_PREFETCH_ELEMENTS 4000000 /* fewer are likely to be in the last cache already */
 #define OW_SUM_GROUPS 32           /* the most partial sums of a weight's gradient */
 #define OW_SCAN_TILE 2048          /* elements */
 #define OW_SCAN_LINES 32           /* the most that a scan across lines adds in turn */
+#define OW_COSTLY_SCAN 80          /* a scan that costs this much goes across lines if it can */
 #define OW_SCAN_SEGMENT 32         /* tiles */
 #define OW_ROW_STACK_BYTES 12288   /* working memory that fits here is not allocated */
 

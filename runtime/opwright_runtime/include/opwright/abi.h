@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Raise this with any change that a binary built before it would not survive. */
-#define OW_ABI 1
+#define OW_ABI 2
 
 /* A value that is the same for every element: a param, or arithmetic on params. It holds one
  * number of the type that the kernel expects there, at offset 0. */
@@ -25,10 +25,13 @@ enum {
  * but overlaps nothing otherwise. */
 typedef unsigned ow_loop(ptrdiff_t n, void *const *data, const ow_scalar *scalars);
 
-/* A loop of a row program that reads rows' values may take one more item in `data`. It says whether
- * each of those is there for every element, or only for one set of lanes. */
-#define OW_ROW_VALUES_SPREAD ((void *)-1)
-#define OW_ROW_VALUES_REPEATED ((void *)0)
+/* A line loop is an ow_loop on several lines of n elements, where n is any count from its lanes up.
+ * It finds this after the outputs in `data`. A row's value has one element to a line. An output
+ * that is a sum has one set of lanes to a line, and the caller adds those up. */
+typedef struct {
+    ptrdiff_t count;
+    const ptrdiff_t *strides; /* of each operand, in bytes */
+} ow_lines;
 
 /* Lines of contiguous elements. The lines lie `stride` elements apart. */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef OPWRIGHT_KERNEL_H
 #define OPWRIGHT_KERNEL_H
 
-#include "element.h"
+#include "loops.h"
 #include "math.h"
 
 /* The value of the type at one place in a loop's scalars. */
@@ -60,7 +60,7 @@ OW_INLINE double ow_halves(uint64_t bits, double offset)
     __builtin_complex((__typeof__(__real__(T) 0))(re), (__typeof__(__real__(T) 0))(im))
 
 /* a * b + c, with one rounding where the CPU can do that at full speed. */
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#if OW_HAS_FMA
 #define ow_muladd(a, b, c) ow_fma(a, b, c)
 #define OW_VECTOR_MATH "inline"
 #else

@@ -7,34 +7,72 @@ typedef struct {
 
 OW_INLINE int OW_PART(same)(OW_T a, OW_T b) { return (a == b) | ((a != a) & (b != b)); }
 
-OW_INLINE ptrdiff_t OW_PART(search)(const OW_T *x, ptrdiff_t n, OW_T value)
+/* The first place of a value among at most OW_SPAN elements, or the last place if it has none. */
+#define OW_SPAN (sizeof(OW_T) == 1 ? 256 : 18 * OW_LANES)
+static __attribute__((noinline)) ptrdiff_t OW_PART(search)(const OW_T *x, ptrdiff_t n, OW_T value)
 {
     ptrdiff_t i = 0;
-    for (; i + 8 * OW_LANES <= n && value == value; i += 8 * OW_LANES) {
-        int any = 0;
-        for (ptrdiff_t l = 0; l < 8 * OW_LANES; l++)
-            any |= x[i + l] == value;
-        if (any)
-            break;
+    if (n < OW_LANES) {
+        while (i < n - 1 && !OW_PART(same)(x[i], value))
+            i++;
+        return i;
     }
-    const int count = (int)(n - i > 8 * OW_LANES && value == value ? 8 * OW_LANES : n - i);
-    int index = count - 1;
-    for (int l = 0; l < count; l++) {
-        const int here = OW_PART(same)(x[i + l], value) ? l : count;
-        index = here < index ? here : index;
+    _Alignas(64) OW_INDEX places[OW_LANES];
+    OW_INDEX least = n - 1;
+    OW_LANEWISE
+    for (ptrdiff_t l = 0; l < OW_LANES; l++)
+        places[l] = least;
+    for (i = n; i > 0;) {
+        i = i > OW_LANES ? i - OW_LANES : 0;
+        OW_LANEWISE
+        for (ptrdiff_t l = 0; l < OW_LANES; l++) {
+            const OW_INDEX here = (OW_INDEX)i + (OW_INDEX)l, before = places[l];
+            places[l] = OW_PART(same)(x[i + l], value) ? here : before;
+        }
     }
-    return count ? i + index : 0;
+    OW_LANEWISE
+    for (ptrdiff_t l = 0; l < OW_LANES; l++)
+        least = places[l] < least ? places[l] : least;
+    return least;
+}
+
+/* A long line is folded span by span, and only the span that has the result is searched. */
+static OW_PART(found) OW_PART(in_long_line)(const OW_T *x, ptrdiff_t n)
+{
+    const ptrdiff_t span = n > OW_SPAN * OW_SPAN ? n / OW_SPAN + 1 : OW_SPAN, whole = n / span;
+    _Alignas(64) OW_T values[OW_SPAN + 1];
+    OW_T value;
+    OW_PART(lines)((ow_tile){(void *)x, whole, span, span}, 0, values);
+    if (n % span)
+        OW_PART(lines)((ow_tile){(void *)(x + whole * span), 1, n % span, 0}, 0, values + whole);
+    const ptrdiff_t count = whole + (n % span > 0);
+    OW_PART(lines)((ow_tile){values, 1, count, 0}, 0, &value);
+    const ptrdiff_t start = span * OW_PART(search)(values, count, value);
+    const ptrdiff_t length = n - start < span ? n - start : span;
+    const ptrdiff_t index = length > OW_SPAN ? OW_PART(in_long_line)(x + start, length).index
+                                             : OW_PART(search)(x + start, length, value);
+    return (OW_PART(found)){start + index, value};
 }
 
 static void OW_PART(along)(ow_tile tile, ptrdiff_t first, void *partials)
 {
     OW_PART(found) *found = partials;
+    _Alignas(64) OW_T values[OW_BATCH];
     for (ptrdiff_t line = 0; line < tile.lines; line++) {
-        const OW_T *x = (OW_T *)tile.data + line * tile.stride;
-        found[line].value = OW_PART(line)(x, tile.width);
-        found[line].index = first + OW_PART(search)(x, tile.width, found[line].value);
+        OW_T *x = (OW_T *)tile.data + line * tile.stride;
+        const ptrdiff_t left = tile.lines - line < OW_BATCH ? tile.lines - line : OW_BATCH;
+        if (tile.width > OW_SPAN) {
+            found[line] = OW_PART(in_long_line)(x, tile.width);
+        } else {
+            if (line % OW_BATCH == 0)
+                OW_PART(lines)((ow_tile){x, left, tile.width, tile.stride}, 0, values);
+            found[line].value = values[line % OW_BATCH];
+            found[line].index = OW_PART(search)(x, tile.width, found[line].value);
+        }
+        found[line].index += first;
     }
 }
+#undef OW_SPAN
 
 static void OW_PART(across)(ow_tile tile, ptrdiff_t first, void *partials)
 {

@@ -8,6 +8,9 @@
 #define OW_FOUR(x, s) OW_TWO(OW_TWO((x)[0], (x)[s]), OW_TWO((x)[2 * (s)], (x)[3 * (s)]))
 #define OW_EIGHT(x, s) OW_TWO(OW_FOUR(x, s), OW_FOUR((x) + 4 * (s), s))
 #define OW_LANES ((ptrdiff_t)(64 / sizeof(OW_T)))
+#define OW_HALF (OW_LANES / 2)
+#define OW_INDEX OW_UNSIGNED(sizeof(OW_T)) /* counts lanes without changing the vectors' width */
+#define OW_BATCH 64                        /* lines */
 
 OW_INLINE OW_T OW_PART(in_turn)(const OW_T *x, ptrdiff_t n)
 {
@@ -17,13 +20,25 @@ OW_INLINE OW_T OW_PART(in_turn)(const OW_T *x, ptrdiff_t n)
     return total;
 }
 
-#ifdef OW_COMMUTATIVE
-OW_INLINE OW_T OW_PART(line)(const OW_T *x, ptrdiff_t n)
+/* Folds each element with its neighbour, and returns how many are left. The order is kept. */
+OW_INLINE ptrdiff_t OW_PART(neighbours)(OW_T *next, const OW_T *x, ptrdiff_t n)
 {
-    if (n < OW_LANES)
-        return OW_PART(in_turn)(x, n);
+    OW_SIMD
+    for (ptrdiff_t i = 0; i < n / 2; i++)
+        next[i] = OW_TWO(x[2 * i], x[2 * i + 1]);
+    if (n & 1)
+        next[n / 2] = x[n - 1];
+    return n - n / 2;
+}
+
+#ifdef OW_COMMUTATIVE
+/* Folds more than a vector of elements into one vector. */
+OW_INLINE void OW_PART(to_lanes)(OW_T *result, const OW_T *x, ptrdiff_t n)
+{
     _Alignas(64) OW_T lane[OW_LANES];
-    __builtin_memcpy(lane, x, sizeof lane);
+    OW_LANEWISE
+    for (ptrdiff_t l = 0; l < OW_LANES; l++)
+        lane[l] = x[l];
     ptrdiff_t i = OW_LANES;
     for (; i + 8 * OW_LANES <= n; i += 8 * OW_LANES) {
         /* A fold is so quick that the hardware's prefetching falls behind it. */
@@ -34,42 +49,100 @@ OW_INLINE OW_T OW_PART(line)(const OW_T *x, ptrdiff_t n)
         for (ptrdiff_t l = 0; l < OW_LANES; l++)
             lane[l] = OW_TWO(lane[l], OW_EIGHT(x + i + l, OW_LANES));
     }
-    for (; i + OW_LANES <= n; i += OW_LANES) {
+    if (i + 4 * OW_LANES <= n) {
+        OW_LANEWISE
+        for (ptrdiff_t l = 0; l < OW_LANES; l++)
+            lane[l] = OW_TWO(lane[l], OW_FOUR(x + i + l, OW_LANES));
+        i += 4 * OW_LANES;
+    }
+    for (; i + OW_LANES < n; i += OW_LANES) {
         OW_LANEWISE
         for (ptrdiff_t l = 0; l < OW_LANES; l++)
             lane[l] = OW_TWO(lane[l], x[i + l]);
     }
-    if (i < n) { /* the last vector overlaps the one before it */
-        _Alignas(64) OW_T last[OW_LANES];
-        const int seen = (int)(OW_LANES - (n - i));
-        OW_LANEWISE
-        for (int l = 0; l < OW_LANES; l++) {
-            const OW_T before = lane[l], after = OW_TWO(before, x[n - OW_LANES + l]);
-            last[l] = l < seen ? before : after;
-        }
-        __builtin_memcpy(lane, last, sizeof lane);
+    /* The last vector may overlap the one before it. */
+    const OW_INDEX seen = OW_LANES - (n - i);
+    OW_LANEWISE
+    for (ptrdiff_t l = 0; l < OW_LANES; l++) {
+        const OW_T before = lane[l], after = OW_TWO(before, x[n - OW_LANES + l]);
+        result[l] = (OW_INDEX)l < seen ? before : after;
     }
-    /* Half is folded onto half, always as whole vectors: gcc would take narrow ones apart. */
-    typedef uint64_t words __attribute__((vector_size(32)));
-    words low, high;
-    __builtin_memcpy(&low, lane, 32);
-    __builtin_memcpy(&high, lane + OW_LANES / 2, 32);
-#pragma GCC unroll 6
-    for (unsigned bytes = 32; bytes >= sizeof(OW_T); bytes /= 2) {
-        _Alignas(32) OW_T left[OW_LANES / 2], right[OW_LANES / 2];
-        high = bytes == 32   ? high
-               : bytes == 16 ? (words){low[2], low[3], low[0], low[1]}
-               : bytes == 8  ? (words){low[1], low[0], low[3], low[2]}
-                             : low >> (8 * bytes & 63) | low << (-8 * bytes & 63);
-        __builtin_memcpy(left, &low, 32);
-        __builtin_memcpy(right, &high, 32);
+}
+
+OW_INLINE void OW_PART(to_half)(OW_T *half, const OW_T *x, ptrdiff_t n)
+{
+    _Alignas(64) OW_T lane[OW_LANES];
+    if (n > OW_LANES)
+        OW_PART(to_lanes)(lane, x, n), x = lane;
+    OW_LANEWISE
+    for (ptrdiff_t l = 0; l < OW_HALF; l++)
+        half[l] = OW_TWO(x[l], x[l + OW_HALF]);
+}
+
+/* Folds half a vector by neighbours. It stays whole, since gcc would take a narrower one apart. */
+OW_INLINE OW_T OW_PART(from_half)(const OW_T *half)
+{
+    uint64_t __attribute__((vector_size(32))) own, other;
+    __builtin_memcpy(&own, half, 32);
+#pragma GCC unroll 5
+    for (unsigned bytes = sizeof(OW_T); bytes < 32; bytes *= 2) {
+        _Alignas(32) OW_T left[OW_HALF], right[OW_HALF];
+        other = bytes == 16  ? (__typeof__(own)){own[2], own[3], own[0], own[1]}
+                : bytes == 8 ? (__typeof__(own)){own[1], own[0], own[3], own[2]}
+                             : own >> (8 * bytes & 63) | own << (-8 * bytes & 63);
+        __builtin_memcpy(left, &own, 32);
+        __builtin_memcpy(right, &other, 32);
         OW_LANEWISE
-        for (ptrdiff_t l = 0; l < OW_LANES / 2; l++)
+        for (ptrdiff_t l = 0; l < OW_HALF; l++)
             left[l] = OW_TWO(left[l], right[l]);
-        __builtin_memcpy(&low, left, 32);
+        __builtin_memcpy(&own, left, 32);
     }
-    __builtin_memcpy(lane, &low, sizeof(OW_T));
-    return lane[0];
+    OW_T total;
+    __builtin_memcpy(&total, &own, sizeof total);
+    return total;
+}
+
+/* The same results for a multiple of OW_LANES halves, in a third of the steps. */
+OW_INLINE void OW_PART(from_halves)(OW_T *totals, const OW_T *halves, ptrdiff_t count)
+{
+    _Alignas(64) OW_T levels[OW_BATCH * OW_HALF], *next = levels;
+    for (ptrdiff_t width = OW_HALF; width > 1; width /= 2) {
+        const ptrdiff_t n = count * width & -2 * OW_LANES;
+        OW_PART(neighbours)(width == 2 ? totals : next, halves, n);
+        halves = next;
+        next += n / 2;
+    }
+}
+
+static __attribute__((noinline)) void OW_PART(lines)(ow_tile tile, ptrdiff_t first, void *partials)
+{
+    _Alignas(64) OW_T halves[OW_BATCH * OW_HALF];
+    const OW_T *x = tile.data;
+    const ptrdiff_t n = tile.width;
+    OW_T *totals = partials;
+    if (n < OW_LANES) {
+        for (ptrdiff_t line = 0; line < tile.lines; line++)
+            totals[line] = OW_PART(in_turn)(x + line * tile.stride, n);
+        return;
+    }
+    for (ptrdiff_t left = tile.lines; left > 0; left -= OW_BATCH, totals += OW_BATCH) {
+        const ptrdiff_t count = left < OW_BATCH ? left : OW_BATCH, many = count & -OW_LANES;
+        /* The compiler leaves the loops out of the first two copies. */
+        if (n == OW_LANES)
+            for (ptrdiff_t line = 0; line < count; line++, x += tile.stride)
+                OW_PART(to_half)(halves + line * OW_HALF, x, OW_LANES);
+        else if (n == 2 * OW_LANES)
+            for (ptrdiff_t line = 0; line < count; line++, x += tile.stride)
+                OW_PART(to_half)(halves + line * OW_HALF, x, 2 * OW_LANES);
+        else
+            for (ptrdiff_t line = 0; line < count; line++, x += tile.stride)
+                OW_PART(to_half)(halves + line * OW_HALF, x, n);
+        if (many)
+            OW_PART(from_halves)(totals, halves, many);
+        for (ptrdiff_t line = many; line < count; line++)
+            totals[line] = OW_PART(from_half)(halves + line * OW_HALF);
+    }
+    (void)first;
 }
 #else
 /* Joins neighbours, level by level, so that the operands keep their order. */
@@ -80,16 +153,19 @@ static OW_T OW_PART(line)(const OW_T *x, ptrdiff_t n)
         return OW_TWO(OW_PART(line)(x, n / 2), OW_PART(line)(x + n / 2, n - n / 2));
     OW_T levels[MOST], *next = levels;
     while (n > 8) {
-        OW_SIMD
-        for (ptrdiff_t i = 0; i < n / 2; i++)
-            next[i] = OW_TWO(x[2 * i], x[2 * i + 1]);
-        if (n & 1)
-            next[n / 2] = x[n - 1];
+        n = OW_PART(neighbours)(next, x, n);
         x = next;
-        n -= n / 2;
         next += n;
     }
     return OW_PART(in_turn)(x, n);
+}
+
+static void OW_PART(lines)(ow_tile tile, ptrdiff_t first, void *partials)
+{
+    for (ptrdiff_t line = 0; line < tile.lines; line++)
+        ((OW_T *)partials)[line] =
+            OW_PART(line)((OW_T *)tile.data + line * tile.stride, tile.width);
+    (void)first;
 }
 #endif
 
@@ -124,13 +200,6 @@ static void OW_PART(columns)(ow_tile tile, ptrdiff_t first, void *partials)
 }
 
 #ifndef OW_POSITION
-static void OW_PART(lines)(ow_tile tile, ptrdiff_t first, void *partials)
-{
-    for (ptrdiff_t line = 0; line < tile.lines; line++)
-        ((OW_T *)partials)[line] = OW_PART(line)((OW_T *)tile.data + line * tile.stride, tile.width);
-    (void)first;
-}
-
 static void OW_PART(finish)(ptrdiff_t count, const void *partials, void *results)
 {
 #ifdef OW_IDENTITY
@@ -153,6 +222,9 @@ const ow_reduction OW_NAME = {
 #undef OW_FOUR
 #undef OW_EIGHT
 #undef OW_LANES
+#undef OW_HALF
+#undef OW_INDEX
+#undef OW_BATCH
 #undef OW_T
 #undef OW_NAME
 #undef OW_IDENTITY

@@ -19,9 +19,23 @@ OW_INLINE real F(select)(int condition, real yes, real no) {
 #endif
 }
 
+/* gcc uses x86's minimum and maximum instructions only if it sees no constant limit. */
+#if defined(__x86_64__) && !defined(__clang__)
+__attribute__((weak)) const word F(unseen_zero);
+OW_INLINE real F(unseen)(real x) { return REAL(BITS(x) | F(unseen_zero)); }
+#else
+OW_INLINE real F(unseen)(real x) { return x; }
+#endif
+
 /* These three keep a NaN in x. */
-OW_INLINE real F(at_most)(real x, real limit) { return SELECT(limit < x, limit, x); }
-OW_INLINE real F(at_least)(real x, real limit) { return SELECT(limit > x, limit, x); }
+OW_INLINE real F(at_most)(real x, real limit) {
+    limit = F(unseen)(limit);
+    return limit < x ? limit : x;
+}
+OW_INLINE real F(at_least)(real x, real limit) {
+    limit = F(unseen)(limit);
+    return limit > x ? limit : x;
+}
 OW_INLINE real F(clamp)(real x, real low, real high) {
     return F(at_most)(F(at_least)(x, low), high);
 }

@@ -1,14 +1,15 @@
-/* Defines every function in float and in double, and the macros that choose between them. */
+/* Defines every function in double and then in float, and the macros that choose between them. */
 
-#define real float
-#define word uint32_t
-#define FRACTION 23
-#define BIAS 127
-#define F(name) ow_##name##_f
-#define LIBM(name) __builtin_##name##f
-#define PICK(in_float, in_double) in_float
-#include "precision.h"
+/* The short names that these files define. A user's header that has them gets them back. */
+#define OW_SHORT_NAMES(each)                                                                   \
+    each(real) each(word) each(FRACTION) each(BIAS) each(F) each(LIBM) each(PICK) each(FMA)    \
+    each(ABS) each(SQRT) each(INF) each(BITS) each(REAL) each(SELECT) each(SIGN_BIT)           \
+    each(TWO_TO) each(ROUNDER) each(COMPLEX) each(WIDE) each(UNARY) each(BINARY)               \
+    each(PERIODIC) each(WIDENED)
+#define OW_PUSH(name) OW_PRAGMA(push_macro(#name))
+#define OW_POP(name) OW_PRAGMA(pop_macro(#name))
 
+OW_SHORT_NAMES(OW_PUSH)
 #define real double
 #define word uint64_t
 #define FRACTION 52
@@ -17,6 +18,18 @@
 #define LIBM(name) __builtin_##name
 #define PICK(in_float, in_double) in_double
 #include "precision.h"
+OW_SHORT_NAMES(OW_POP)
+
+OW_SHORT_NAMES(OW_PUSH)
+#define real float
+#define word uint32_t
+#define FRACTION 23
+#define BIAS 127
+#define F(name) ow_##name##_f
+#define LIBM(name) __builtin_##name##f
+#define PICK(in_float, in_double) in_float
+#include "precision.h"
+OW_SHORT_NAMES(OW_POP)
 
 /* A value of the type that x and y are computed in. An integer counts as a double. */
 #define OW_FLOATING(x) \

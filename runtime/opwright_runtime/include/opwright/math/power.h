@@ -66,13 +66,28 @@ OW_INLINE real F(hypot)(real x, real y) {
     real a = ABS(x), b = ABS(y), large = SELECT(a < b, b, a), small = SELECT(a < b, a, b);
     word unit = BITS(F(clamp)(large, TWO_TO(1 - BIAS), TWO_TO(BIAS - 1))) & BITS(INF);
     real inverse = REAL(2 * BITS(1) - unit);
-    large *= inverse, small *= inverse;
+    /* A negligible one would be slow to scale and square. */
+    int negligible = BITS(large) > BITS(small) + ((word)(FRACTION / 2 + 3) << FRACTION);
+    large *= inverse, small = SELECT(negligible, 0, small) * inverse;
     real length = SQRT(FMA(large, large, small * small)) * REAL(unit);
     return SELECT((a == INF) | (b == INF), INF, length);
 }
 
-/* Takes exact multiples of b from a until their quotient fits the fraction, about as many bits at
- * a time. glibc's fmod takes one bit at a time. */
+/* Takes exact multiples of b from a until their quotient fits the fraction: about 50 bits at a
+ * time, where glibc's fmod takes one. Six steps span all floats, so they need no branch. */
+#if FRACTION == 23
+OW_INLINE real F(nearer_remainder)(double a, double b) {
+#pragma GCC unroll 6
+    for (int step = 0; step < 6; step++) {
+        double quotient = a / b;
+        uint64_t unit = ow_to_bits_d(ow_at_least_d(quotient * 0x1p-50, 1)) >> 52 << 52;
+        double count = __builtin_trunc(quotient * ow_from_bits_d(2 * ow_to_bits_d(1) - unit));
+        double multiple = b * ow_from_bits_d(unit), r = __builtin_fma(-count, multiple, a);
+        a = ow_select_d(r < 0, r + multiple, r);
+    }
+    return (real)a;
+}
+#else
 static __attribute__((noinline, unused)) real F(nearer_remainder)(real a, real b) {
     while (a / b > TWO_TO(FRACTION)) {
         real multiple = LIBM(scalbn)(b, LIBM(ilogb)(a) - LIBM(ilogb)(b) - (FRACTION - 1));
@@ -81,14 +96,15 @@ static __attribute__((noinline, unused)) real F(nearer_remainder)(real a, real b
     }
     return a;
 }
+#endif
 
 /* While the quotient fits the fraction, it is at most 1 too large and the remainder is exact. */
 OW_INLINE real F(fmod)(real x, real y, ow_state *lane) {
     real a = ABS(x), b = ABS(y), quotient = LIBM(trunc)(a / b);
     int huge = (quotient > TWO_TO(FRACTION)) & (a < INF) & (b > 0);
     if (!lane->careful) lane->flags |= huge * OW_RETRY;
-    else if (huge) {
-        a = F(nearer_remainder)(a, b);
+    else if (PICK(1, huge)) {
+        a = SELECT(huge, F(nearer_remainder)(a, b), a);
         quotient = LIBM(trunc)(a / b);
     }
     real r = FMA(-quotient, b, a);

@@ -1,4 +1,4 @@
-/* Every function in one precision. The includer defines these, which last until the end:
+/* Every function in one precision. The includer defines these:
  *   real, word      the floating type, and the unsigned integer of its size
  *   FRACTION, BIAS  the width of its fraction, and the bias of its exponent
  *   F, LIBM         the name of our function, and of libm's, in this precision
@@ -7,8 +7,6 @@
 #define FMA LIBM(fma)
 #define ABS LIBM(fabs)
 #define SQRT LIBM(sqrt)
-/* libm's function in the next wider type. */
-#define WIDE(name, x) (real)PICK(__builtin_##name((double)x), __builtin_##name##l((long double)x))
 #define INF ((real)INFINITY)
 #define BITS F(to_bits)
 #define REAL F(from_bits)
@@ -21,7 +19,7 @@
 
 #include "basic.h"
 
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#if OW_HAS_FMA
 #if FRACTION == 23
 #include "fitted_float.h"
 #else
@@ -44,23 +42,3 @@
 COMPLEX(csin)
 COMPLEX(ccos)
 COMPLEX(ctan)
-
-#undef COMPLEX
-#undef ROUNDER
-#undef TWO_TO
-#undef SIGN_BIT
-#undef SELECT
-#undef REAL
-#undef BITS
-#undef INF
-#undef WIDE
-#undef SQRT
-#undef ABS
-#undef FMA
-#undef PICK
-#undef LIBM
-#undef F
-#undef BIAS
-#undef FRACTION
-#undef word
-#undef real

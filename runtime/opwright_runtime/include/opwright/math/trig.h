@@ -25,6 +25,34 @@ OW_INLINE F(angle) F(reduce_huge)(double a, double step, double phase) {
     real r = (real)(fraction * (step * M_PI));
     return (F(angle)){r, r, 0, BITS((real)count + ROUNDER)};
 }
+#else
+OW_INLINE real F(modulo_two)(real x) { return FMA(LIBM(rint)(x / 2), -2, x); }
+
+/* Adds x to `sum`, and returns what the rounding lost. */
+OW_INLINE real F(add_exactly)(real *sum, real x) {
+    real before = *sum, taken = (*sum += x) - before;
+    return (before - (*sum - taken)) + (x - taken);
+}
+
+/* Payne and Hanek's method: a is a whole number m times a power of two, and the bits of 1 / pi
+ * that would only add whole periods are left out. Up to 61 bits of the fraction can cancel. */
+OW_INLINE F(angle) F(reduce_huge)(real a, real step, real phase) {
+    a = SELECT(F(huge_angle)(a), a, TWO_TO(44));
+    word row = ((BITS(a) >> FRACTION) - (BIAS + 44)) / 16;
+    real m = REAL(BITS(a) - ((16 * row - 8) << FRACTION)) / step;
+    real t0 = F(inverse_pi_windows)[4 * row], t1 = F(inverse_pi_windows)[4 * row + 1];
+    real t2 = F(inverse_pi_windows)[4 * row + 2], t3 = F(inverse_pi_windows)[4 * row + 3];
+    real sum = F(modulo_two)(m * t0) + F(modulo_two)(FMA(m, t0, -(m * t0))) - phase;
+    real next = F(modulo_two)(m * t1), count = LIBM(rint)(sum + next);
+    sum -= count;
+    real rest = FMA(m, t3, FMA(m, t2, -(m * t2)));
+    rest += F(add_exactly)(&sum, next);
+    rest += F(add_exactly)(&sum, FMA(m, t1, -(m * t1)));
+    rest += F(add_exactly)(&sum, m * t2);
+    real hi = sum * (F(pi_hi) * step);
+    real lo = FMA(sum, F(pi_hi) * step, -hi) + FMA(sum, F(pi_lo), rest * F(pi_hi)) * step;
+    return (F(angle)){hi + lo, hi, lo, BITS(count + ROUNDER)};
+}
 #endif
 
 OW_INLINE F(angle) F(reduce)(real a, real step, real phase, ow_state *lane) {
@@ -35,22 +63,14 @@ OW_INLINE F(angle) F(reduce)(real a, real step, real phase, ow_state *lane) {
     real r = FMA(n, -F(pi_rest) * step, hi), lo = n * (-F(pi_rest) * step);
     int huge = F(huge_angle)(a);
     if (!lane->careful) lane->flags |= huge * OW_RETRY;
-#if FRACTION == 23
     if (lane->careful) {
-        F(angle) far = F(reduce_huge)((double)a, (double)step, (double)phase);
+        F(angle) far = F(reduce_huge)(a, step, phase);
         r = SELECT(huge, far.r, r);
         hi = SELECT(huge, far.hi, hi);
         lo = SELECT(huge, far.lo, lo);
         rounded = SELECT(huge, REAL(far.count), rounded);
     }
-#endif
     return (F(angle)){r, hi, lo, BITS(rounded)};
-}
-
-/* A huge double is too rare to deserve a vector reduction. It goes to libm as a long double, since
- * glibc's double is thousands of ULP out near some multiples of pi. */
-OW_INLINE int F(left_to_libm)(real x, ow_state *lane) {
-    return PICK(0, 1) && lane->careful && F(huge_angle)(ABS(x));
 }
 
 /* (-1)^n sin(r), which is 1 wherever the truth rounds to 1, and never more.
@@ -67,18 +87,15 @@ OW_INLINE real F(sin_reduced)(F(angle) angle) {
 }
 
 OW_INLINE real F(sin)(real x, ow_state *lane) {
-    if (F(left_to_libm)(x, lane)) return WIDE(sin, x);
     return F(flip)(F(sin_reduced)(F(reduce)(ABS(x), 1, 0, lane)), BITS(x));
 }
 
 OW_INLINE real F(cos)(real x, ow_state *lane) {
-    if (F(left_to_libm)(x, lane)) return WIDE(cos, x);
     return -F(sin_reduced)(F(reduce)(ABS(x), 1, (real)0.5, lane));
 }
 
 /* A ratio of polynomials, so that -1 / tan(r) after an odd number of quarter turns is a swap. */
 OW_INLINE real F(tan)(real x, ow_state *lane) {
-    if (F(left_to_libm)(x, lane)) return WIDE(tan, x);
     F(angle) angle = F(reduce)(ABS(x), (real)0.5, 0, lane);
     real z = F(square)(angle.r);
     real top = angle.hi + FMA(z * F(tan_numerator_poly)(z), angle.r, angle.lo);
