@@ -451,11 +451,11 @@ ops:
     kernel:
       c:
         all: 'x1 > x2 ? x1 : x2'
-        # The two choices differ only at zeros and NaNs. A NaN survives the "or" of their bits.
+        # The minimum of the negatives. Within a fold, gcc cancels the flips between its steps.
         floating: |
-          __auto_type a = ow_to_bits(x1 > x2 ? x1 : x2);
-          __auto_type b = ow_to_bits(x2 > x1 ? x2 : x1);
-          return copysign(ow_from_bits(a | b), ow_from_bits(a & b));
+          __auto_type sign = ow_to_bits((T)-0.0);
+          T a = ow_from_bits(ow_to_bits(x1) ^ sign), b = ow_from_bits(ow_to_bits(x2) ^ sign);
+          return ow_from_bits((ow_to_bits(a < b ? a : b) | ow_to_bits(b < a ? b : a)) ^ sign);
       numpy:
         all: np.maximum(x1, x2)
         floating: np.where(x1 == x2, np.where(np.signbit(x1), x2, x1), np.maximum(x1, x2))
@@ -482,6 +482,7 @@ ops:
     kernel:
       c:
         all: 'x1 < x2 ? x1 : x2'
+        # The two choices differ only at zeros and NaNs. A NaN survives the "or" of their bits.
         floating: |
           return ow_from_bits(ow_to_bits(x1 < x2 ? x1 : x2) | ow_to_bits(x2 < x1 ? x2 : x1));
       numpy:

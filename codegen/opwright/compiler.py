@@ -40,7 +40,8 @@ GCC_FLAGS = (
     "-fno-thread-jumps",
     "-fno-tree-pre",
     "-fno-tree-sink",
-    "-fno-tree-ter",  # it would put each vector's steps together again, where they are interleaved
+    # It would copy a vector's lanes in narrow pieces, which the next wide load must wait for.
+    "-fno-tree-loop-distribute-patterns",
 )
 CLANG_FLAGS = ("-Wno-pass-failed",)
 X86_ISAS: Mapping[str, tuple[str, ...]] = {

@@ -89,7 +89,7 @@ _forward_1 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__largest__fold_largest_float32", 0, 1),), None),
     ),
-    cost=13,
+    cost=19,
     whole=((0,),),
     complete=((0,),),
 )
@@ -121,7 +121,7 @@ _forward_3 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__largest__fold_largest_float32", 0, 1),), None),
     ),
-    cost=13,
+    cost=19,
     whole=((0,),),
     complete=((0,),),
 )
@@ -174,7 +174,7 @@ _forward_6 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__largest__fold_largest_float64", 0, 1),), None),
     ),
-    cost=13,
+    cost=19,
     whole=((0,),),
     complete=((0,),),
 )
@@ -206,7 +206,7 @@ _forward_8 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__largest__fold_largest_float64", 0, 1),), None),
     ),
-    cost=13,
+    cost=19,
     whole=((0,),),
     complete=((0,),),
 )
@@ -274,5 +274,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_8, _backward_9, ("x",), when=_when_5),
         _d.RowVariant("float64", ("float64",), _axis, _forward_8, _backward_10, ("x",), when=_when_6),
     ),
-    digest="11e4f96f9333191c",
+    digest="e363d4a1499c7221",
 )

@@ -83,7 +83,7 @@ _forward_1 = _d.RowProgram(
         _d.Stage(None, (("ow__logsumexp__fold_largest_float32", 0, 2),), _d.Step(_float32_rows, (2, 5))),
         _d.Stage(_d.Step(_float32_elements, (0, 5, 6, 7)), (("ow__logsumexp__fold_sum_float32", 6, 3), ("ow__logsumexp__fold_sum_float32", 7, 4)), _d.Step(_float32_rows_2, (5, 3, 4, 1)), lines=_d.Step(_float32_lines, (0, 5, 8, 9)), summed=0b11),
     ),
-    cost=44,
+    cost=50,
     whole=((0,),),
     complete=((0,),),
 )
@@ -104,7 +104,7 @@ _backward_2 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements, (0, 5, 7)), (("ow__logsumexp__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows, (1, 4, 6)), lines=_d.Step(_float32_backward_lines, (0, 5, 7, 8)), summed=0b1),
         _d.Stage(_d.Step(_float32_backward_elements_2, (7, 6, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_2, (7, 6, 2)), summed=0b0),
     ),
-    cost=39,
+    cost=45,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__logsumexp__fold_sum_float32"},
@@ -126,7 +126,7 @@ _forward_3 = _d.RowProgram(
         _d.Stage(None, (("ow__logsumexp__fold_largest_float64", 0, 2),), _d.Step(_float64_rows, (2, 5))),
         _d.Stage(_d.Step(_float64_elements, (0, 5, 6, 7)), (("ow__logsumexp__fold_sum_float64", 6, 3), ("ow__logsumexp__fold_sum_float64", 7, 4)), _d.Step(_float64_rows_2, (5, 3, 4, 1)), lines=_d.Step(_float64_lines, (0, 5, 8, 9)), summed=0b11),
     ),
-    cost=44,
+    cost=50,
     whole=((0,),),
     complete=((0,),),
 )
@@ -147,7 +147,7 @@ _backward_4 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements, (0, 5, 7)), (("ow__logsumexp__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows, (1, 4, 6)), lines=_d.Step(_float64_backward_lines, (0, 5, 7, 8)), summed=0b1),
         _d.Stage(_d.Step(_float64_backward_elements_2, (7, 6, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_2, (7, 6, 2)), summed=0b0),
     ),
-    cost=39,
+    cost=45,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__logsumexp__fold_sum_float64"},
@@ -169,5 +169,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="3f53e080aa72dc35",
+    digest="66baf87f825c38cc",
 )

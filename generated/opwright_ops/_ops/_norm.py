@@ -156,7 +156,7 @@ _float32_backward_elements_2 = _d.Loop("ow__norm__float32_backward_elements_2", 
 _float32_lines_3 = _d.Loop("ow__norm__float32_lines_3", (0,), ("int64",), lanes=16, cost=2)
 _float32_elements_3 = _d.Loop("ow__norm__float32_elements_3", (0,), ("int64",), lanes=16, cost=2)
 _float32_rows_2 = _d.Loop("ow__norm__float32_rows_2", (0,), ("float32",), lanes=16, cost=1)
-_float32_rows_3 = _d.Loop("ow__norm__float32_rows_3", (0,), ("float32",), lanes=16, cost=11)
+_float32_rows_3 = _d.Loop("ow__norm__float32_rows_3", (0,), ("float32",), lanes=16, cost=17)
 _float32_backward_lines_3 = _d.Loop("ow__norm__float32_backward_lines_3", (0, 1), ("bool", "float32"), lanes=64, cost=7)
 _float32_backward_elements_3 = _d.Loop("ow__norm__float32_backward_elements_3", (0, 1), ("float32", "bool"), lanes=64, cost=7)
 _float32_backward_rows_3 = _d.Loop("ow__norm__float32_backward_rows_3", (0, 1, 2), ("float32",), lanes=16, cost=12)
@@ -169,14 +169,14 @@ _float32_backward_elements_5 = _d.Loop("ow__norm__float32_backward_elements_5", 
 _float32_backward_rows_4 = _d.Loop("ow__norm__float32_backward_rows_4", (0, 1), ("float32",), lanes=16, cost=8)
 _float32_backward_lines_6 = _d.Loop("ow__norm__float32_backward_lines_6", (0, 1, 2), ("float32",), lanes=64, cost=10)
 _float32_backward_elements_6 = _d.Loop("ow__norm__float32_backward_elements_6", (0, 1, 2), ("float32",), lanes=64, cost=10)
-_float32_rows_5 = _d.Loop("ow__norm__float32_rows_5", (0,), ("float32",), lanes=16, cost=15)
+_float32_rows_5 = _d.Loop("ow__norm__float32_rows_5", (0,), ("float32",), lanes=16, cost=21)
 _float32_elements_5 = _d.Loop("ow__norm__float32_elements_5", (0, 1), ("float32",), lanes=16, cost=94, scalars=_uniform)
 _float32_rows_6 = _d.Loop("ow__norm__float32_rows_6", (0, 1), ("float32",), lanes=16, cost=86, scalars=_uniform_8)
-_float32_backward_rows_5 = _d.Loop("ow__norm__float32_backward_rows_5", (0,), ("float32", "bool", "float32"), lanes=64, cost=22)
+_float32_backward_rows_5 = _d.Loop("ow__norm__float32_backward_rows_5", (0,), ("float32", "bool", "float32"), lanes=64, cost=28)
 _float32_backward_elements_7 = _d.Loop("ow__norm__float32_backward_elements_7", (0, 1, 2), ("float32", "float32", "float32", "float32", "bool"), lanes=64, cost=99, scalars=_uniform)
 _float32_backward_rows_6 = _d.Loop("ow__norm__float32_backward_rows_6", (0, 1, 2), ("float32",), lanes=16, cost=234, scalars=_uniform_9)
 _float32_backward_elements_8 = _d.Loop("ow__norm__float32_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float32", "bool", "float32"), lanes=64, cost=165, scalars=_uniform_10)
-_float32_backward_rows_7 = _d.Loop("ow__norm__float32_backward_rows_7", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=115, scalars=_uniform_9)
+_float32_backward_rows_7 = _d.Loop("ow__norm__float32_backward_rows_7", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=121, scalars=_uniform_9)
 _float32_backward_lines_7 = _d.Loop("ow__norm__float32_backward_lines_7", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=18)
 _float32_backward_elements_9 = _d.Loop("ow__norm__float32_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=18)
 _float32_rows_7 = _d.Loop("ow__norm__float32_rows_7", (0,), ("float32",), lanes=16, cost=5)
@@ -199,7 +199,7 @@ _float64_backward_elements_2 = _d.Loop("ow__norm__float64_backward_elements_2", 
 _float64_lines_3 = _d.Loop("ow__norm__float64_lines_3", (0,), ("int64",), lanes=8, cost=2)
 _float64_elements_3 = _d.Loop("ow__norm__float64_elements_3", (0,), ("int64",), lanes=8, cost=2)
 _float64_rows_2 = _d.Loop("ow__norm__float64_rows_2", (0,), ("float64",), lanes=8, cost=1)
-_float64_rows_3 = _d.Loop("ow__norm__float64_rows_3", (0,), ("float64",), lanes=8, cost=11)
+_float64_rows_3 = _d.Loop("ow__norm__float64_rows_3", (0,), ("float64",), lanes=8, cost=17)
 _float64_backward_lines_3 = _d.Loop("ow__norm__float64_backward_lines_3", (0, 1), ("bool", "float64"), lanes=64, cost=7)
 _float64_backward_elements_3 = _d.Loop("ow__norm__float64_backward_elements_3", (0, 1), ("float64", "bool"), lanes=64, cost=7)
 _float64_backward_rows_3 = _d.Loop("ow__norm__float64_backward_rows_3", (0, 1, 2), ("float64",), lanes=8, cost=12)
@@ -212,14 +212,14 @@ _float64_backward_elements_5 = _d.Loop("ow__norm__float64_backward_elements_5", 
 _float64_backward_rows_4 = _d.Loop("ow__norm__float64_backward_rows_4", (0, 1), ("float64",), lanes=8, cost=8)
 _float64_backward_lines_6 = _d.Loop("ow__norm__float64_backward_lines_6", (0, 1, 2), ("float64",), lanes=64, cost=10)
 _float64_backward_elements_6 = _d.Loop("ow__norm__float64_backward_elements_6", (0, 1, 2), ("float64",), lanes=64, cost=10)
-_float64_rows_5 = _d.Loop("ow__norm__float64_rows_5", (0,), ("float64",), lanes=8, cost=15)
+_float64_rows_5 = _d.Loop("ow__norm__float64_rows_5", (0,), ("float64",), lanes=8, cost=21)
 _float64_elements_5 = _d.Loop("ow__norm__float64_elements_5", (0, 1), ("float64",), lanes=8, cost=94, scalars=_uniform_13)
 _float64_rows_6 = _d.Loop("ow__norm__float64_rows_6", (0, 1), ("float64",), lanes=8, cost=86, scalars=_uniform_14)
-_float64_backward_rows_5 = _d.Loop("ow__norm__float64_backward_rows_5", (0,), ("float64", "bool", "float64"), lanes=64, cost=22)
+_float64_backward_rows_5 = _d.Loop("ow__norm__float64_backward_rows_5", (0,), ("float64", "bool", "float64"), lanes=64, cost=28)
 _float64_backward_elements_7 = _d.Loop("ow__norm__float64_backward_elements_7", (0, 1, 2), ("float64", "float64", "float64", "float64", "bool"), lanes=64, cost=99, scalars=_uniform_13)
 _float64_backward_rows_6 = _d.Loop("ow__norm__float64_backward_rows_6", (0, 1, 2), ("float64",), lanes=8, cost=234, scalars=_uniform_15)
 _float64_backward_elements_8 = _d.Loop("ow__norm__float64_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float64", "bool", "float64"), lanes=64, cost=165, scalars=_uniform_16)
-_float64_backward_rows_7 = _d.Loop("ow__norm__float64_backward_rows_7", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=115, scalars=_uniform_15)
+_float64_backward_rows_7 = _d.Loop("ow__norm__float64_backward_rows_7", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=121, scalars=_uniform_15)
 _float64_backward_elements_9 = _d.Loop("ow__norm__float64_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float64",), lanes=64, cost=18)
 _float64_rows_7 = _d.Loop("ow__norm__float64_rows_7", (0,), ("float64",), lanes=8, cost=5)
 _float64_backward_rows_8 = _d.Loop("ow__norm__float64_backward_rows_8", (0,), ("float64", "bool", "float64"), lanes=64, cost=12)
@@ -316,7 +316,7 @@ _forward_6 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_2, (0, 3)), (("ow__norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_3, (2, 1))),
     ),
-    cost=15,
+    cost=21,
     whole=((0,),),
     complete=((0,),),
 )
@@ -338,7 +338,7 @@ _backward_7 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_3, (0, 3, 7, 8)), (("ow__norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float32_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float32_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=34,
+    cost=40,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__norm__fold_sum_float32"},
@@ -353,7 +353,7 @@ _forward_8 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_4, (0, 3)), (("ow__norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_4, (2, 1))),
     ),
-    cost=16,
+    cost=22,
     whole=((0,),),
     complete=((0,),),
 )
@@ -375,7 +375,7 @@ _backward_9 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_5, (0, 3, 7, 8)), (("ow__norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float32_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float32_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=37,
+    cost=43,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__norm__fold_sum_float32"},
@@ -394,7 +394,7 @@ _forward_10 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_2, (0, 5)), (("ow__norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow__norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=112,
+    cost=118,
     whole=((0,),),
     complete=((0,),),
 )
@@ -428,7 +428,7 @@ _backward_11 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow__norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float32_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_7, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=306,
+    cost=312,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__norm__fold_sum_float32"},
@@ -447,7 +447,7 @@ _forward_12 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_4, (0, 5)), (("ow__norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow__norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=113,
+    cost=119,
     whole=((0,),),
     complete=((0,),),
 )
@@ -481,7 +481,7 @@ _backward_13 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow__norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float32_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_8, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=309,
+    cost=315,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__norm__fold_sum_float32"},
@@ -587,7 +587,7 @@ _forward_19 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_2, (0, 3)), (("ow__norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_3, (2, 1))),
     ),
-    cost=15,
+    cost=21,
     whole=((0,),),
     complete=((0,),),
 )
@@ -609,7 +609,7 @@ _backward_20 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_3, (0, 3, 7, 8)), (("ow__norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float64_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float64_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=34,
+    cost=40,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__norm__fold_sum_float64"},
@@ -624,7 +624,7 @@ _forward_21 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_4, (0, 3)), (("ow__norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_4, (2, 1))),
     ),
-    cost=16,
+    cost=22,
     whole=((0,),),
     complete=((0,),),
 )
@@ -646,7 +646,7 @@ _backward_22 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_5, (0, 3, 7, 8)), (("ow__norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float64_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float64_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=37,
+    cost=43,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__norm__fold_sum_float64"},
@@ -665,7 +665,7 @@ _forward_23 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_2, (0, 5)), (("ow__norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow__norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=112,
+    cost=118,
     whole=((0,),),
     complete=((0,),),
 )
@@ -699,7 +699,7 @@ _backward_24 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow__norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=306,
+    cost=312,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__norm__fold_sum_float64"},
@@ -718,7 +718,7 @@ _forward_25 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_4, (0, 5)), (("ow__norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow__norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=113,
+    cost=119,
     whole=((0,),),
     complete=((0,),),
 )
@@ -752,7 +752,7 @@ _backward_26 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow__norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=309,
+    cost=315,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__norm__fold_sum_float64"},
@@ -792,5 +792,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_23, _backward_24, ("x",), when=_when_11),
         _d.RowVariant("float64", ("float64",), _axis, _forward_25, _backward_26, ("x",), when=_when_12),
     ),
-    digest="34e46a72a5e7daca",
+    digest="327c7eed1832be03",
 )

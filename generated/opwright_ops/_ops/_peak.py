@@ -62,7 +62,7 @@ _forward_1 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__peak__fold_largest_float32", 0, 2),), _d.Step(_float32_rows, (2, 1))),
     ),
-    cost=13,
+    cost=19,
     whole=((0,),),
     complete=((0,),),
 )
@@ -82,7 +82,7 @@ _backward_2 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements, (0, 3, 6)), (("ow__peak__fold_sum_float32", 6, 4),), _d.Step(_float32_backward_rows, (3, 1, 4, 5)), lines=_d.Step(_float32_backward_lines, (0, 3, 7)), summed=0b1),
         _d.Stage(_d.Step(_float32_backward_elements_2, (0, 3, 5, 2)), (), None, lines=_d.Step(_float32_backward_lines_2, (0, 3, 5, 2)), summed=0b0),
     ),
-    cost=26,
+    cost=32,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow__peak__fold_sum_float32"},
@@ -96,7 +96,7 @@ _forward_3 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow__peak__fold_largest_float64", 0, 2),), _d.Step(_float64_rows, (2, 1))),
     ),
-    cost=13,
+    cost=19,
     whole=((0,),),
     complete=((0,),),
 )
@@ -116,7 +116,7 @@ _backward_4 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements, (0, 3, 6)), (("ow__peak__fold_sum_float64", 6, 4),), _d.Step(_float64_backward_rows, (3, 1, 4, 5)), lines=_d.Step(_float64_backward_lines, (0, 3, 7)), summed=0b1),
         _d.Stage(_d.Step(_float64_backward_elements_2, (0, 3, 5, 2)), (), None, lines=_d.Step(_float64_backward_lines_2, (0, 3, 5, 2)), summed=0b0),
     ),
-    cost=26,
+    cost=32,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow__peak__fold_sum_float64"},
@@ -138,5 +138,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="3e746435a131aebf",
+    digest="bb63cde9aab7922f",
 )

@@ -300,7 +300,7 @@ _forward_19 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_argmax__fold_argmax_float32", 0, 1),), None),
     ),
-    cost=16,
+    cost=22,
     whole=((0,),),
     complete=((0,),),
     ordered=True,
@@ -313,7 +313,7 @@ _forward_20 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_argmax__fold_argmax_float32", 0, 1),), None),
     ),
-    cost=16,
+    cost=22,
     whole=((0,),),
     complete=((0,),),
     ordered=True,
@@ -326,7 +326,7 @@ _forward_21 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_argmax__fold_argmax_float64", 0, 1),), None),
     ),
-    cost=16,
+    cost=22,
     whole=((0,),),
     complete=((0,),),
     ordered=True,
@@ -339,7 +339,7 @@ _forward_22 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_argmax__fold_argmax_float64", 0, 1),), None),
     ),
-    cost=16,
+    cost=22,
     whole=((0,),),
     complete=((0,),),
     ordered=True,
@@ -382,5 +382,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_21, when=_when),
         _d.RowVariant("float64", ("float64",), _axis, _forward_22, when=_when_3),
     ),
-    digest="1b29d569ee34c483",
+    digest="f768463fe6145199",
 )

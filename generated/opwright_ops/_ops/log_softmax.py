@@ -88,7 +88,7 @@ _forward_1 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements, (0, 5, 7, 8)), (("ow_log_softmax__fold_sum_float32", 7, 3), ("ow_log_softmax__fold_sum_float32", 8, 4)), _d.Step(_float32_rows_2, (3, 4, 6)), lines=_d.Step(_float32_lines, (0, 5, 9, 10)), summed=0b11),
         _d.Stage(_d.Step(_float32_elements_2, (0, 5, 6, 1)), (), None, lines=_d.Step(_float32_lines_2, (0, 5, 6, 1)), summed=0b0),
     ),
-    cost=46,
+    cost=52,
     whole=((0,),),
     complete=((0,),),
 )
@@ -127,7 +127,7 @@ _forward_3 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements, (0, 5, 7, 8)), (("ow_log_softmax__fold_sum_float64", 7, 3), ("ow_log_softmax__fold_sum_float64", 8, 4)), _d.Step(_float64_rows_2, (3, 4, 6)), lines=_d.Step(_float64_lines, (0, 5, 9, 10)), summed=0b11),
         _d.Stage(_d.Step(_float64_elements_2, (0, 5, 6, 1)), (), None, lines=_d.Step(_float64_lines_2, (0, 5, 6, 1)), summed=0b0),
     ),
-    cost=46,
+    cost=52,
     whole=((0,),),
     complete=((0,),),
 )
@@ -164,5 +164,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="04ab9c3a78882616",
+    digest="b4493bbb53cf3bf5",
 )

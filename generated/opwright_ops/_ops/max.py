@@ -311,7 +311,7 @@ _forward_19 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_max__fold_max_float32", 0, 1),), None),
     ),
-    cost=13,
+    cost=19,
     whole=((0,),),
     complete=((0,),),
 )
@@ -343,7 +343,7 @@ _forward_21 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_max__fold_max_float32", 0, 1),), None),
     ),
-    cost=13,
+    cost=19,
     whole=((0,),),
     complete=((0,),),
 )
@@ -396,7 +396,7 @@ _forward_24 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_max__fold_max_float64", 0, 1),), None),
     ),
-    cost=13,
+    cost=19,
     whole=((0,),),
     complete=((0,),),
 )
@@ -428,7 +428,7 @@ _forward_26 = _d.RowProgram(
     stages=(
         _d.Stage(None, (("ow_max__fold_max_float64", 0, 1),), None),
     ),
-    cost=13,
+    cost=19,
     whole=((0,),),
     complete=((0,),),
 )
@@ -516,5 +516,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_26, _backward_27, ("x",), when=_when_5),
         _d.RowVariant("float64", ("float64",), _axis, _forward_26, _backward_28, ("x",), when=_when_6),
     ),
-    digest="0594ae21217117f4",
+    digest="8aa10d2f6bf8210c",
 )

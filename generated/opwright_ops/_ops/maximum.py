@@ -65,9 +65,9 @@ _uint8 = _d.Loop("ow_maximum__uint8", (0, 1), ("uint8",), lanes=64, cost=2)
 _uint16 = _d.Loop("ow_maximum__uint16", (0, 1), ("uint16",), lanes=32, cost=2)
 _uint32 = _d.Loop("ow_maximum__uint32", (0, 1), ("uint32",), lanes=16, cost=2)
 _uint64 = _d.Loop("ow_maximum__uint64", (0, 1), ("uint64",), lanes=8, cost=2)
-_float32 = _d.Loop("ow_maximum__float32", (0, 1), ("float32",), lanes=16, cost=11)
+_float32 = _d.Loop("ow_maximum__float32", (0, 1), ("float32",), lanes=16, cost=17)
 _float32_backward = _d.Loop("ow_maximum__float32_backward", (0, 1, 3), ("float32", "float32"), lanes=16, cost=7)
-_float64 = _d.Loop("ow_maximum__float64", (0, 1), ("float64",), lanes=8, cost=11)
+_float64 = _d.Loop("ow_maximum__float64", (0, 1), ("float64",), lanes=8, cost=17)
 _float64_backward = _d.Loop("ow_maximum__float64_backward", (0, 1, 3), ("float64", "float64"), lanes=8, cost=7)
 
 _definition = _d.Definition(
@@ -98,5 +98,5 @@ _definition = _d.Definition(
         _d.Variant("float32", ("float32", "float32"), _float32, _float32_backward, ("x1", "x2")),
         _d.Variant("float64", ("float64", "float64"), _float64, _float64_backward, ("x1", "x2")),
     ),
-    digest="8600f84aed1696ae",
+    digest="cf0c2ef72001471f",
 )

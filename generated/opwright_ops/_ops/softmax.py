@@ -90,7 +90,7 @@ _forward_1 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements, (0, 4, 6)), (("ow_softmax__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_2, (3, 5)), lines=_d.Step(_float32_lines, (0, 4, 6, 7)), summed=0b1),
         _d.Stage(_d.Step(_float32_elements_2, (6, 5, 1)), (), None, needs=0b10, lines=_d.Step(_float32_lines_2, (6, 5, 1)), summed=0b0),
     ),
-    cost=39,
+    cost=45,
     whole=((0,),),
     complete=((0,),),
 )
@@ -128,7 +128,7 @@ _forward_3 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements, (0, 4, 6)), (("ow_softmax__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_2, (3, 5)), lines=_d.Step(_float64_lines, (0, 4, 6, 7)), summed=0b1),
         _d.Stage(_d.Step(_float64_elements_2, (6, 5, 1)), (), None, needs=0b10, lines=_d.Step(_float64_lines_2, (6, 5, 1)), summed=0b0),
     ),
-    cost=39,
+    cost=45,
     whole=((0,),),
     complete=((0,),),
 )
@@ -167,5 +167,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="7a4d2c82281948c8",
+    digest="29af3132d551b1cd",
 )

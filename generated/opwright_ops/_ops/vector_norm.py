@@ -200,7 +200,7 @@ _float32_backward_elements_2 = _d.Loop("ow_vector_norm__float32_backward_element
 _float32_lines_3 = _d.Loop("ow_vector_norm__float32_lines_3", (0,), ("int64",), lanes=16, cost=2)
 _float32_elements_3 = _d.Loop("ow_vector_norm__float32_elements_3", (0,), ("int64",), lanes=16, cost=2)
 _float32_rows_2 = _d.Loop("ow_vector_norm__float32_rows_2", (0,), ("float32",), lanes=16, cost=1)
-_float32_rows_3 = _d.Loop("ow_vector_norm__float32_rows_3", (0,), ("float32",), lanes=16, cost=11)
+_float32_rows_3 = _d.Loop("ow_vector_norm__float32_rows_3", (0,), ("float32",), lanes=16, cost=17)
 _float32_backward_lines_3 = _d.Loop("ow_vector_norm__float32_backward_lines_3", (0, 1), ("bool", "float32"), lanes=64, cost=7)
 _float32_backward_elements_3 = _d.Loop("ow_vector_norm__float32_backward_elements_3", (0, 1), ("float32", "bool"), lanes=64, cost=7)
 _float32_backward_rows_3 = _d.Loop("ow_vector_norm__float32_backward_rows_3", (0, 1, 2), ("float32",), lanes=16, cost=12)
@@ -213,14 +213,14 @@ _float32_backward_elements_5 = _d.Loop("ow_vector_norm__float32_backward_element
 _float32_backward_rows_4 = _d.Loop("ow_vector_norm__float32_backward_rows_4", (0, 1), ("float32",), lanes=16, cost=8)
 _float32_backward_lines_6 = _d.Loop("ow_vector_norm__float32_backward_lines_6", (0, 1, 2), ("float32",), lanes=64, cost=10)
 _float32_backward_elements_6 = _d.Loop("ow_vector_norm__float32_backward_elements_6", (0, 1, 2), ("float32",), lanes=64, cost=10)
-_float32_rows_5 = _d.Loop("ow_vector_norm__float32_rows_5", (0,), ("float32",), lanes=16, cost=15)
+_float32_rows_5 = _d.Loop("ow_vector_norm__float32_rows_5", (0,), ("float32",), lanes=16, cost=21)
 _float32_elements_5 = _d.Loop("ow_vector_norm__float32_elements_5", (0, 1), ("float32",), lanes=16, cost=94, scalars=_uniform)
 _float32_rows_6 = _d.Loop("ow_vector_norm__float32_rows_6", (0, 1), ("float32",), lanes=16, cost=86, scalars=_uniform_14)
-_float32_backward_rows_5 = _d.Loop("ow_vector_norm__float32_backward_rows_5", (0,), ("float32", "bool", "float32"), lanes=64, cost=22)
+_float32_backward_rows_5 = _d.Loop("ow_vector_norm__float32_backward_rows_5", (0,), ("float32", "bool", "float32"), lanes=64, cost=28)
 _float32_backward_elements_7 = _d.Loop("ow_vector_norm__float32_backward_elements_7", (0, 1, 2), ("float32", "float32", "float32", "float32", "bool"), lanes=64, cost=99, scalars=_uniform)
 _float32_backward_rows_6 = _d.Loop("ow_vector_norm__float32_backward_rows_6", (0, 1, 2), ("float32",), lanes=16, cost=234, scalars=_uniform_15)
 _float32_backward_elements_8 = _d.Loop("ow_vector_norm__float32_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float32", "bool", "float32"), lanes=64, cost=165, scalars=_uniform_16)
-_float32_backward_rows_7 = _d.Loop("ow_vector_norm__float32_backward_rows_7", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=115, scalars=_uniform_15)
+_float32_backward_rows_7 = _d.Loop("ow_vector_norm__float32_backward_rows_7", (0, 1, 2, 3, 4), ("float32",), lanes=16, cost=121, scalars=_uniform_15)
 _float32_backward_lines_7 = _d.Loop("ow_vector_norm__float32_backward_lines_7", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=18)
 _float32_backward_elements_9 = _d.Loop("ow_vector_norm__float32_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float32",), lanes=64, cost=18)
 _float32_rows_7 = _d.Loop("ow_vector_norm__float32_rows_7", (0,), ("float32",), lanes=16, cost=5)
@@ -243,7 +243,7 @@ _float64_backward_elements_2 = _d.Loop("ow_vector_norm__float64_backward_element
 _float64_lines_3 = _d.Loop("ow_vector_norm__float64_lines_3", (0,), ("int64",), lanes=8, cost=2)
 _float64_elements_3 = _d.Loop("ow_vector_norm__float64_elements_3", (0,), ("int64",), lanes=8, cost=2)
 _float64_rows_2 = _d.Loop("ow_vector_norm__float64_rows_2", (0,), ("float64",), lanes=8, cost=1)
-_float64_rows_3 = _d.Loop("ow_vector_norm__float64_rows_3", (0,), ("float64",), lanes=8, cost=11)
+_float64_rows_3 = _d.Loop("ow_vector_norm__float64_rows_3", (0,), ("float64",), lanes=8, cost=17)
 _float64_backward_lines_3 = _d.Loop("ow_vector_norm__float64_backward_lines_3", (0, 1), ("bool", "float64"), lanes=64, cost=7)
 _float64_backward_elements_3 = _d.Loop("ow_vector_norm__float64_backward_elements_3", (0, 1), ("float64", "bool"), lanes=64, cost=7)
 _float64_backward_rows_3 = _d.Loop("ow_vector_norm__float64_backward_rows_3", (0, 1, 2), ("float64",), lanes=8, cost=12)
@@ -256,14 +256,14 @@ _float64_backward_elements_5 = _d.Loop("ow_vector_norm__float64_backward_element
 _float64_backward_rows_4 = _d.Loop("ow_vector_norm__float64_backward_rows_4", (0, 1), ("float64",), lanes=8, cost=8)
 _float64_backward_lines_6 = _d.Loop("ow_vector_norm__float64_backward_lines_6", (0, 1, 2), ("float64",), lanes=64, cost=10)
 _float64_backward_elements_6 = _d.Loop("ow_vector_norm__float64_backward_elements_6", (0, 1, 2), ("float64",), lanes=64, cost=10)
-_float64_rows_5 = _d.Loop("ow_vector_norm__float64_rows_5", (0,), ("float64",), lanes=8, cost=15)
+_float64_rows_5 = _d.Loop("ow_vector_norm__float64_rows_5", (0,), ("float64",), lanes=8, cost=21)
 _float64_elements_5 = _d.Loop("ow_vector_norm__float64_elements_5", (0, 1), ("float64",), lanes=8, cost=94, scalars=_uniform_21)
 _float64_rows_6 = _d.Loop("ow_vector_norm__float64_rows_6", (0, 1), ("float64",), lanes=8, cost=86, scalars=_uniform_22)
-_float64_backward_rows_5 = _d.Loop("ow_vector_norm__float64_backward_rows_5", (0,), ("float64", "bool", "float64"), lanes=64, cost=22)
+_float64_backward_rows_5 = _d.Loop("ow_vector_norm__float64_backward_rows_5", (0,), ("float64", "bool", "float64"), lanes=64, cost=28)
 _float64_backward_elements_7 = _d.Loop("ow_vector_norm__float64_backward_elements_7", (0, 1, 2), ("float64", "float64", "float64", "float64", "bool"), lanes=64, cost=99, scalars=_uniform_21)
 _float64_backward_rows_6 = _d.Loop("ow_vector_norm__float64_backward_rows_6", (0, 1, 2), ("float64",), lanes=8, cost=234, scalars=_uniform_23)
 _float64_backward_elements_8 = _d.Loop("ow_vector_norm__float64_backward_elements_8", (0, 1, 2, 3, 4, 5), ("float64", "bool", "float64"), lanes=64, cost=165, scalars=_uniform_24)
-_float64_backward_rows_7 = _d.Loop("ow_vector_norm__float64_backward_rows_7", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=115, scalars=_uniform_23)
+_float64_backward_rows_7 = _d.Loop("ow_vector_norm__float64_backward_rows_7", (0, 1, 2, 3, 4), ("float64",), lanes=8, cost=121, scalars=_uniform_23)
 _float64_backward_elements_9 = _d.Loop("ow_vector_norm__float64_backward_elements_9", (0, 1, 2, 3, 4, 5), ("float64",), lanes=64, cost=18)
 _float64_rows_7 = _d.Loop("ow_vector_norm__float64_rows_7", (0,), ("float64",), lanes=8, cost=5)
 _float64_backward_rows_8 = _d.Loop("ow_vector_norm__float64_backward_rows_8", (0,), ("float64", "bool", "float64"), lanes=64, cost=12)
@@ -453,7 +453,7 @@ _forward_11 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_3, (2, 1))),
     ),
-    cost=15,
+    cost=21,
     whole=((0,),),
     complete=((0,),),
 )
@@ -475,7 +475,7 @@ _backward_12 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float32_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float32_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=34,
+    cost=40,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -490,7 +490,7 @@ _forward_13 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_3, (2, 1))),
     ),
-    cost=15,
+    cost=21,
     whole=((0,),),
     complete=((0,),),
 )
@@ -512,7 +512,7 @@ _backward_14 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float32_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float32_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=34,
+    cost=40,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -527,7 +527,7 @@ _forward_15 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_4, (2, 1))),
     ),
-    cost=16,
+    cost=22,
     whole=((0,),),
     complete=((0,),),
 )
@@ -549,7 +549,7 @@ _backward_16 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float32_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float32_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=37,
+    cost=43,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -564,7 +564,7 @@ _forward_17 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float32_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_4, (2, 1))),
     ),
-    cost=16,
+    cost=22,
     whole=((0,),),
     complete=((0,),),
 )
@@ -586,7 +586,7 @@ _backward_18 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float32", 7, 4),), _d.Step(_float32_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float32_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float32_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float32_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=37,
+    cost=43,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -605,7 +605,7 @@ _forward_19 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_2, (0, 5)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=112,
+    cost=118,
     whole=((0,),),
     complete=((0,),),
 )
@@ -639,7 +639,7 @@ _backward_20 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float32_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_7, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=306,
+    cost=312,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -658,7 +658,7 @@ _forward_21 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_2, (0, 5)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=112,
+    cost=118,
     whole=((0,),),
     complete=((0,),),
 )
@@ -692,7 +692,7 @@ _backward_22 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float32_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_7, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=306,
+    cost=312,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -711,7 +711,7 @@ _forward_23 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_4, (0, 5)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=113,
+    cost=119,
     whole=((0,),),
     complete=((0,),),
 )
@@ -745,7 +745,7 @@ _backward_24 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float32_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_8, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=309,
+    cost=315,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -764,7 +764,7 @@ _forward_25 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_elements_4, (0, 5)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float32_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1))),
     ),
-    cost=113,
+    cost=119,
     whole=((0,),),
     complete=((0,),),
 )
@@ -798,7 +798,7 @@ _backward_26 = _d.RowProgram(
         _d.Stage(_d.Step(_float32_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float32", 15, 5),), _d.Step(_float32_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float32_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110, lines=_d.Step(_float32_backward_lines_8, (18, 19, 7, 20, 11, 0, 2)), summed=0b0),
     ),
-    cost=309,
+    cost=315,
     whole=((0,),),
     complete=((0,),),
     adders={"float32": "ow_vector_norm__fold_sum_float32"},
@@ -995,7 +995,7 @@ _forward_37 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_3, (2, 1))),
     ),
-    cost=15,
+    cost=21,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1017,7 +1017,7 @@ _backward_38 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float64_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float64_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=34,
+    cost=40,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1032,7 +1032,7 @@ _forward_39 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_3, (2, 1))),
     ),
-    cost=15,
+    cost=21,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1054,7 +1054,7 @@ _backward_40 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_3, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_3, (3, 1, 4, 5)), lines=_d.Step(_float64_backward_lines_3, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float64_backward_elements_4, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_4, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=34,
+    cost=40,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1069,7 +1069,7 @@ _forward_41 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_4, (2, 1))),
     ),
-    cost=16,
+    cost=22,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1091,7 +1091,7 @@ _backward_42 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float64_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float64_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=37,
+    cost=43,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1106,7 +1106,7 @@ _forward_43 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_float64_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_4, (2, 1))),
     ),
-    cost=16,
+    cost=22,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1128,7 +1128,7 @@ _backward_44 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_5, (0, 3, 7, 8)), (("ow_vector_norm__fold_sum_float64", 7, 4),), _d.Step(_float64_backward_rows_4, (1, 4, 5)), lines=_d.Step(_float64_backward_lines_5, (0, 3, 8, 9)), summed=0b1),
         _d.Stage(_d.Step(_float64_backward_elements_6, (8, 5, 0, 2)), (), None, needs=0b10, lines=_d.Step(_float64_backward_lines_6, (8, 5, 0, 2)), summed=0b0),
     ),
-    cost=37,
+    cost=43,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1147,7 +1147,7 @@ _forward_45 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_2, (0, 5)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=112,
+    cost=118,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1181,7 +1181,7 @@ _backward_46 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=306,
+    cost=312,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1200,7 +1200,7 @@ _forward_47 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_2, (0, 5)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_5, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=112,
+    cost=118,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1234,7 +1234,7 @@ _backward_48 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_7, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_9, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=306,
+    cost=312,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1253,7 +1253,7 @@ _forward_49 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_4, (0, 5)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=113,
+    cost=119,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1287,7 +1287,7 @@ _backward_50 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=309,
+    cost=315,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1306,7 +1306,7 @@ _forward_51 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_elements_4, (0, 5)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_7, (2, 4))),
         _d.Stage(_d.Step(_float64_elements_5, (0, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1))),
     ),
-    cost=113,
+    cost=119,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1340,7 +1340,7 @@ _backward_52 = _d.RowProgram(
         _d.Stage(_d.Step(_float64_backward_elements_8, (0, 8, 16, 17, 9, 10, 15, 18, 19)), (("ow_vector_norm__fold_sum_float64", 15, 5),), _d.Step(_float64_backward_rows_9, (3, 4, 1, 5, 6, 11)), needs=0b10),
         _d.Stage(_d.Step(_float64_backward_elements_11, (18, 19, 7, 20, 11, 0, 2)), (), None, needs=0b110),
     ),
-    cost=309,
+    cost=315,
     whole=((0,),),
     complete=((0,),),
     adders={"float64": "ow_vector_norm__fold_sum_float64"},
@@ -1437,7 +1437,7 @@ _forward_59 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex64_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_3, (2, 1))),
     ),
-    cost=418,
+    cost=424,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1451,7 +1451,7 @@ _forward_60 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex64_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_3, (2, 1))),
     ),
-    cost=418,
+    cost=424,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1465,7 +1465,7 @@ _forward_61 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex64_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_4, (2, 1))),
     ),
-    cost=419,
+    cost=425,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1479,7 +1479,7 @@ _forward_62 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex64_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float32", 3, 2),), _d.Step(_float32_rows_4, (2, 1))),
     ),
-    cost=419,
+    cost=425,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1498,7 +1498,7 @@ _forward_63 = _d.RowProgram(
         _d.Stage(_d.Step(_complex64_elements_5, (0, 5, 7)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_5, (2, 4))),
         _d.Stage(_d.Step(_complex64_elements_6, (7, 5, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=513,
+    cost=519,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1517,7 +1517,7 @@ _forward_64 = _d.RowProgram(
         _d.Stage(_d.Step(_complex64_elements_5, (0, 5, 7)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_5, (2, 4))),
         _d.Stage(_d.Step(_complex64_elements_6, (7, 5, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=513,
+    cost=519,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1537,7 +1537,7 @@ _forward_65 = _d.RowProgram(
         _d.Stage(_d.Step(_complex64_elements_7, (0, 5, 7, 8)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_7, (2, 4))),
         _d.Stage(_d.Step(_complex64_elements_6, (7, 8, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=514,
+    cost=520,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1557,7 +1557,7 @@ _forward_66 = _d.RowProgram(
         _d.Stage(_d.Step(_complex64_elements_7, (0, 5, 7, 8)), (("ow_vector_norm__fold_largest_float32", 5, 2),), _d.Step(_float32_rows_7, (2, 4))),
         _d.Stage(_d.Step(_complex64_elements_6, (7, 8, 4, 6)), (("ow_vector_norm__fold_sum_float32", 6, 3),), _d.Step(_float32_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=514,
+    cost=520,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1661,7 +1661,7 @@ _forward_73 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex128_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_3, (2, 1))),
     ),
-    cost=418,
+    cost=424,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1675,7 +1675,7 @@ _forward_74 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex128_elements_2, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_3, (2, 1))),
     ),
-    cost=418,
+    cost=424,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1689,7 +1689,7 @@ _forward_75 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex128_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_4, (2, 1))),
     ),
-    cost=419,
+    cost=425,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1703,7 +1703,7 @@ _forward_76 = _d.RowProgram(
     stages=(
         _d.Stage(_d.Step(_complex128_elements_4, (0, 3)), (("ow_vector_norm__fold_largest_float64", 3, 2),), _d.Step(_float64_rows_4, (2, 1))),
     ),
-    cost=419,
+    cost=425,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1722,7 +1722,7 @@ _forward_77 = _d.RowProgram(
         _d.Stage(_d.Step(_complex128_elements_5, (0, 5, 7)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_5, (2, 4))),
         _d.Stage(_d.Step(_complex128_elements_6, (7, 5, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=513,
+    cost=519,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1741,7 +1741,7 @@ _forward_78 = _d.RowProgram(
         _d.Stage(_d.Step(_complex128_elements_5, (0, 5, 7)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_5, (2, 4))),
         _d.Stage(_d.Step(_complex128_elements_6, (7, 5, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=513,
+    cost=519,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1761,7 +1761,7 @@ _forward_79 = _d.RowProgram(
         _d.Stage(_d.Step(_complex128_elements_7, (0, 5, 7, 8)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_7, (2, 4))),
         _d.Stage(_d.Step(_complex128_elements_6, (7, 8, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=514,
+    cost=520,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1781,7 +1781,7 @@ _forward_80 = _d.RowProgram(
         _d.Stage(_d.Step(_complex128_elements_7, (0, 5, 7, 8)), (("ow_vector_norm__fold_largest_float64", 5, 2),), _d.Step(_float64_rows_7, (2, 4))),
         _d.Stage(_d.Step(_complex128_elements_6, (7, 8, 4, 6)), (("ow_vector_norm__fold_sum_float64", 6, 3),), _d.Step(_float64_rows_6, (3, 4, 1)), needs=0b1),
     ),
-    cost=514,
+    cost=520,
     whole=((0,),),
     complete=((0,),),
 )
@@ -1871,5 +1871,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_79, when=_when_19),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_80, when=_when_20),
     ),
-    digest="39e8013636e941f0",
+    digest="08ce7523f04899a0",
 )
