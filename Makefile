@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 CORE := $(wildcard runtime/opwright_runtime/csrc/* runtime/opwright_runtime/include/opwright/abi.h)
 
 .PHONY: generate check test frameworks sanitize lint bench clean
@@ -13,7 +13,7 @@ check: $(VENV)/.installed
 	$(BIN)/opwright generate --check
 
 test: generate $(VENV)/.dev
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --dist loadfile --no-loadscope-reorder
 
 # PyTorch and JAX are large, so `make test` skips their tests until this has installed them.
 frameworks: $(VENV)/.dev $(VENV)/.frameworks

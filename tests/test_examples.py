@@ -11,7 +11,9 @@ import scipy.special
 
 import opwright
 import opwright_ops as ow
+from opwright import compiler
 from opwright.cli import main
+from opwright_runtime import _core
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -26,7 +28,10 @@ def test_the_network_learns():
 
 
 @pytest.mark.parametrize("name", ["physics", "network", "textbook"])
-def test_generated_tests_pass_untouched(name, tmp_path):
+def test_generated_tests_pass_untouched(name, tmp_path, monkeypatch):
+    isa = _core.supported_isas()[-1]  # compiling the others too would triple the time
+    monkeypatch.setattr(compiler, "X86_ISAS", {isa: compiler.X86_ISAS[isa]})
+    monkeypatch.setenv("OPWRIGHT_ISA", isa)
     assert main(["test", str(EXAMPLES / name / "ops.yaml"), "-o", str(tmp_path)]) == 0
 
 

@@ -259,6 +259,18 @@ def test_a_header_keeps_macros_that_the_vector_math_has_too(project):
     assert opwright.load(project.catalogue).double(-0.5) == pytest.approx(np.exp(-1))
 
 
+@pytest.mark.parametrize("name", ["line", "lane", "n", "t0"])
+def test_a_kernels_names_are_never_those_of_the_loop(project, name, capsys):
+    kernel = f"kernel: {{c: x * {name}, numpy: 3 * x, headers: [mine.h]}}\n    grad: none"
+    total = SHIFT.replace("int8", "float64").replace("x + 1", "sum(double(x + 1), axis=-1)")
+    project.write(DOUBLE.replace("formula: 2 * x", kernel) + total)
+    project.catalogue.with_name("mine.h").write_text(f"static const double {name} = 3;\n")
+    assert opwright.load(project.catalogue).shift(np.zeros((3, 32))).tolist() == [96] * 3
+    project.write(DOUBLE.replace("formula: 2 * x", kernel.replace(", headers: [mine.h]", "")))
+    assert project.generate() == 1
+    assert "the C of 'double' does not compile" in capsys.readouterr().err
+
+
 def test_load_sees_an_edit_of_a_header(project):
     kernel = "kernel: {c: factor() * x, numpy: 2 * x, headers: [factor.h]}\n    grad: none"
     project.write(DOUBLE.replace("formula: 2 * x", kernel))

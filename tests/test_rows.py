@@ -24,6 +24,20 @@ ops:
     inputs: [x]
     dtypes: [int32]
     reduce: {op: later_nonzero, identity: 0}
+  where_last_nonzero:
+    doc: The first place of the last element that is not zero.
+    inputs: [x]
+    dtypes: [int32]
+    result: int64
+    reduce: {op: later_nonzero, position: true}
+  bare_sum:
+    doc: A sum with no identity.
+    inputs: [x]
+    reduce: {op: add}
+  bare_dot:
+    doc: A fused sum with no identity.
+    inputs: [a, b]
+    formula: bare_sum(a * b, axis=-1)
   fill_forward:
     doc: Each zero replaced by the last element before it that is not one.
     inputs: [x]
@@ -230,6 +244,15 @@ def test_a_row_has_the_same_bits_wherever_it_stands_and_counts_each_element_once
             alone = function(row)
             np.testing.assert_allclose(alone, want, rtol=2e-5, atol=width * 2e-8)
             assert (function(rows) == alone).all(), width
+
+
+@pytest.mark.parametrize("width", [8, 16, 70, 1000])
+def test_a_fold_follows_its_own_op_at_any_length(own, width):
+    x = np.zeros((width, 20), np.int32)
+    x[0], x[1], x[-1] = 5, 7, 5
+    assert own.where_last_nonzero(x[:, 0]) == 0
+    assert own.where_last_nonzero(x, axis=0).tolist() == [0] * 20
+    assert np.signbit(own.bare_dot(np.full(width, -0.0), np.ones(width)))
 
 
 def test_a_fused_sum_of_equal_terms_stays_accurate():

@@ -234,7 +234,7 @@ __all__ = [
 # Each op is imported when it is first used, so a large catalogue imports as fast as a small one.
 __opwright__ = __Package(
     __name__,
-    digest="39b941bcd75816c9",
+    digest="cd945ec8c5c2e86b",
     ops={
         "_as_scale": "_as_scale",
         "_carry_back": "_carry_back",

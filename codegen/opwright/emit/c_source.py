@@ -105,7 +105,7 @@ class Printer:
         if len({types[key] for key in promoted if key in types}) > 1:  # int64 with uint64
             working = "__int128"
             types |= dict.fromkeys(promoted, working)
-        elif len(text) < 60 and not re.search(r"[;\n#]|/[/*]|\breturn\b|ow_complex", text):
+        elif not kernel.headers and _is_plain_expression(text, {"T", *args}):
             value = _rewrite(text, {"T": working} | {key: name(arg) for key, arg in args.items()})
             return f"({value}) != 0" if node.dtype == "bool" else value
         function = self._function(node, text, working, types)
@@ -123,6 +123,16 @@ class Printer:
             if self.functions.setdefault(function.name, function) == function:
                 break
         return function.name
+
+
+def _is_plain_expression(text: str, known: set[str]) -> bool:
+    """Whether C can stand in a loop as it is, where any other name might be one of the loop's."""
+    names = {word for _, word, bracket in _TOKEN.findall(text) if word and not bracket}
+    return (
+        len(text) < 60
+        and names <= known
+        and not re.search(r"[;\n#]|/[/*]|\breturn\b|ow_complex", text)
+    )
 
 
 def _rewrite(text: str, names: Mapping[str, str]) -> str:

@@ -214,7 +214,7 @@ class KernelFile:
                 places.append(f"{kind} *out{index} = {place.format(operand)};")
                 statements.append(f"out{index}[i] = {names[each]};")
             else:
-                places.append(f"OW_EVERY_LANE({kind}, sums{index}, {abreast}, 0)")
+                places.append(f"OW_EVERY_LANE({kind}, sums{index}, {abreast}, -0.0)")
                 statements.append(f"OW_ADD(sums{index}, {names[each]});")
                 after_line.append(f"OW_STORE_SUM({operand}, sums{index}, {lanes}, {abreast})")
         lines = f"const ow_lines *lines = data[{len(inputs) + len(program.outputs)}];"

@@ -161,7 +161,8 @@ def _fitting(step: Node) -> Iterator[Node]:
     if step.kind == "cast" and step.dtype in dtypes.GROUPS["integer"] and not array_args(step):
         low, high = (constant(dtypes.limit(end, step.dtype)) for end in ("dtype_min", "dtype_max"))
         for pair in ((low, step.args[0]), (step.args[0], high)):
-            yield static("less_equal", pair)
+            if (test := static("less_equal", pair)).number is not True:
+                yield test
 
 
 def _may_be_bool(plain: Node) -> bool:

@@ -143,5 +143,7 @@ def _folding(call: Node) -> Folding:
     if varies or combine.checks or combine.guards:
         raise Unfusable(f"the step of '{op.name}' depends on a param or has a condition")
     scan, commutative = body.kind == "scan", is_commutative(op.folded)
+    if body.position and not commutative:  # only the part that has the fold would be searched
+        raise Unfusable(f"'{op.name}' finds a position, but no law lets its op's operands swap")
     adds = step.calls("add") and working not in ("bool", *dtypes.COMPLEX) and not body.position
     return Folding(op.name, working, combine, scan, identity, commutative, body.position, adds)

@@ -2,5 +2,5 @@
 #include <opwright/kernel.h>
 
 const char ow_abi[] = OW_STRING(OW_ABI);
-const char ow_digest[] = "39b941bcd75816c9";
+const char ow_digest[] = "cd945ec8c5c2e86b";
 const char ow_vector_math[] = OW_VECTOR_MATH;

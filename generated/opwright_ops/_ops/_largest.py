@@ -274,5 +274,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_8, _backward_9, ("x",), when=_when_5),
         _d.RowVariant("float64", ("float64",), _axis, _forward_8, _backward_10, ("x",), when=_when_6),
     ),
-    digest="e363d4a1499c7221",
+    digest="07d478ee17c72c90",
 )

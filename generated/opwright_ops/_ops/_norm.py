@@ -792,5 +792,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_23, _backward_24, ("x",), when=_when_11),
         _d.RowVariant("float64", ("float64",), _axis, _forward_25, _backward_26, ("x",), when=_when_12),
     ),
-    digest="327c7eed1832be03",
+    digest="59e2e83391184444",
 )

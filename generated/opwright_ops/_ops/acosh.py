@@ -77,5 +77,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="fe8f66ab2b9fd85b",
+    digest="a9d51126fc4942fe",
 )

@@ -486,5 +486,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_25, when=_when),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_26, when=_when_3),
     ),
-    digest="479aba0f3890dd55",
+    digest="a48da9e1cb1f071d",
 )

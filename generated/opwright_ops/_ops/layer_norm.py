@@ -612,5 +612,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64", None, "float64"), _axis, _forward_13, _backward_14, ("x", "bias"), when=_when),
         _d.RowVariant("float64", ("float64", None, None), _axis, _forward_15, _backward_16, ("x",), when=_when),
     ),
-    digest="6a76c16b837fa40b",
+    digest="4248f6863239f33b",
 )

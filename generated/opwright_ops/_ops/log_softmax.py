@@ -164,5 +164,5 @@ _definition = _d.Definition(
         _d.RowVariant("float32", ("float32",), _axis, _forward_1, _backward_2, ("x",)),
         _d.RowVariant("float64", ("float64",), _axis, _forward_3, _backward_4, ("x",)),
     ),
-    digest="b4493bbb53cf3bf5",
+    digest="e5f0d41b469f3fd3",
 )

@@ -268,5 +268,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_5, _backward_6, ("x",), when=_when),
         _d.RowVariant("float64", ("float64",), _axis, _forward_7, _backward_8, ("x",), when=_when_3),
     ),
-    digest="b6d3f910ccb8f656",
+    digest="3993e97373853ea7",
 )

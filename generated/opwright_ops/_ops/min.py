@@ -516,5 +516,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64",), _axis, _forward_26, _backward_27, ("x",), when=_when_5),
         _d.RowVariant("float64", ("float64",), _axis, _forward_26, _backward_28, ("x",), when=_when_6),
     ),
-    digest="023b8974c8eccd71",
+    digest="56aef9096f860ba6",
 )

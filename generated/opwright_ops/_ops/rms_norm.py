@@ -298,5 +298,5 @@ _definition = _d.Definition(
         _d.RowVariant("float64", ("float64", "float64"), _axis, _forward_5, _backward_6, ("x", "weight"), when=_when),
         _d.RowVariant("float64", ("float64", None), _axis, _forward_7, _backward_8, ("x",), when=_when),
     ),
-    digest="7903edf6b9d8e9f9",
+    digest="f9af409052a5744a",
 )

@@ -409,5 +409,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_11, when=_when),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_12, when=_when_5),
     ),
-    digest="27fdf168d658b58f",
+    digest="99e099ea5628c41a",
 )

@@ -74,5 +74,5 @@ _definition = _d.Definition(
         _d.Variant("complex64", ("complex64",), _complex64),
         _d.Variant("complex128", ("complex128",), _complex128),
     ),
-    digest="aa07998ec26b63cf",
+    digest="1f742b4e149e2c9f",
 )

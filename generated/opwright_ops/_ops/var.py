@@ -407,5 +407,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_11, when=_when),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_12, when=_when_6),
     ),
-    digest="b20a9a272cc4c324",
+    digest="08b34343b5c68b30",
 )

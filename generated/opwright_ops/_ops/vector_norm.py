@@ -1871,5 +1871,5 @@ _definition = _d.Definition(
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_79, when=_when_19),
         _d.RowVariant("complex128", ("complex128",), _axis, _forward_80, when=_when_20),
     ),
-    digest="08ce7523f04899a0",
+    digest="9fddb1b9155296c4",
 )

@@ -85,7 +85,7 @@
         OW_END_PACE;                                                                            \
     }
 
-#define OW_ADD(sums, value) sums[lane] += ow_fresh ? (value) : 0
+#define OW_ADD(sums, value) sums[lane] += ow_fresh ? (value) : (__typeof__(*sums))-0.0
 
 /* Leaves the line's sum so far in operand k, as `lanes` numbers that are yet to be added up. */
 #define OW_STORE_SUM(k, sums, lanes, abreast)                                                   \
