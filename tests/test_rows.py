@@ -34,6 +34,7 @@ ops:
     doc: A sum with no identity.
     inputs: [x]
     reduce: {op: add}
+    grad: {x: dout}
   bare_dot:
     doc: A fused sum with no identity.
     inputs: [a, b]
