@@ -41,9 +41,10 @@
     }
 
 /* Cuts the lines of a line loop into stretches, so that no lane adds many numbers in turn. */
+#define OW_STRETCH (OW_HAS_FMA ? 32 : 8)
 #define OW_FOR_STRETCHES(abreast)                                                               \
     for (ptrdiff_t line = 0; line < lines->count; line++)                                       \
-        for (ptrdiff_t ow_begin = 0, ow_end; ow_end = ow_begin + 32 * (abreast),                \
+        for (ptrdiff_t ow_begin = 0, ow_end; ow_end = ow_begin + OW_STRETCH * (abreast),        \
                        ow_end = ow_end < n ? ow_end : n, ow_begin < n; ow_begin = ow_end)
 
 /* One stretch. The statements may read OW_EVERY_LANE arrays at `lane`, and OW_ADD to them. The last
