@@ -51,6 +51,7 @@ class Process:
             stderr=self._log,
             cwd=ROOT,
             env=_environment(),
+            process_group=0,  # or a stopped one would be hung up on when the user's shell ends
         )
 
     def run(self, case: Case, timed: bool) -> Run:
