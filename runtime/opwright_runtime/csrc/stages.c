@@ -4,38 +4,12 @@
 #include <string.h>
 
 #include "fpstate.h"
-#include "isa.h"
-#include "rows.h"
+#include "passes.h"
 #include "threads.h"
 #include "tuning.h"
 
 #define MOST_LANES 64
 #define MOST_SEGMENTS 64
-
-typedef struct {
-    const ow_program *program;
-    const ow_grid *grid;
-    double *sums[OW_MAX_SLOTS]; /* of each summed output, for one group after another */
-    ptrdiff_t groups; /* of row blocks: each has its own sums */
-    char *memory;     /* `bytes` for each thread, in which the offsets below count */
-    ptrdiff_t bytes, staging, stacks, partials; /* `partials` is the size of one set of them */
-    ptrdiff_t tiles[OW_MAX_SLOTS], values[OW_MAX_SLOTS];
-    bool prefetches;
-    int depth; /* of each fold's stack */
-} job;
-
-typedef struct {
-    const job *job;
-    char *memory;
-    char *values; /* the memory that holds the rows' values, which may be another thread's */
-    ow_place place;
-    ptrdiff_t group;
-    /* What each slot's buffer was last filled from, so that it is not filled again. */
-    struct {
-        const char *source;
-        ptrdiff_t rows, folded;
-    } held[OW_MAX_SLOTS];
-} worker;
 
 static void start_worker(worker *self, const job *job, int part, int owner)
 {
@@ -44,163 +18,6 @@ static void start_worker(worker *self, const job *job, int part, int owner)
     self->values = job->memory + owner * job->bytes;
     for (int slot = 0; slot < job->program->slot_count; slot++)
         self->held[slot].source = NULL;
-}
-
-static bool holds(worker *self, int slot, const char *source)
-{
-    __typeof__(self->held[0]) *held = &self->held[slot];
-    ptrdiff_t rows = self->place.rows.count, folded = self->place.folded.count;
-    bool same = held->source == source && held->rows == rows && held->folded == folded;
-    held->source = source, held->rows = rows, held->folded = folded;
-    return same;
-}
-
-/* A slot's values over the current tile. With `dense`, its lines must follow each other; with
- * `padded`, it must have room for a whole vector. */
-static ow_tile view(worker *self, int index, bool dense, bool padded)
-{
-    const job *job = self->job;
-    const ow_grid *grid = job->grid;
-    const ow_slot *slot = &job->program->slots[index];
-    ow_tile tile = ow_dense_tile(grid, &self->place, self->memory + job->tiles[index]);
-    dense &= tile.lines > 1;
-    if (slot->level != OW_ELEMENT) {
-        char *values = self->values + job->values[index];
-        if (!grid->along && !dense)
-            return (ow_tile){values, tile.lines, tile.width, 0};
-        if (!holds(self, index, values)) {
-            ptrdiff_t size = ow_size(slot->loop), shape[] = {tile.width, tile.lines};
-            ptrdiff_t strides[] = {grid->along ? 0 : size, grid->along ? size : 0};
-            ow_format plain = {slot->loop, slot->loop, slot->loop, false};
-            ow_gather(tile.data, (ow_box){values, 2, shape, strides}, plain, NULL);
-        }
-    } else if (slot->role <= OW_OUTPUT) {
-        const ow_array *array = &grid->arrays[slot->array];
-        char *origin = ow_origin(grid, array, &self->place);
-        if (array->direct && !padded && (!dense || array->line_stride == tile.width))
-            return (ow_tile){origin, tile.lines, tile.width, array->line_stride};
-        if (slot->role == OW_INPUT && !holds(self, index, origin))
-            ow_move_tile(grid, array, &self->place, tile.data, self->memory + job->staging, true);
-    }
-    return tile;
-}
-
-#define DEFINE(isa)                                                                                \
-    OW_TARGET_##isa static void add_##isa(double *restrict y, const void *x, ow_type type,         \
-                                          ptrdiff_t n)                                             \
-    {                                                                                              \
-        for (ptrdiff_t i = 0; i < n; i++)                                                          \
-            y[i] += type == OW_F32 ? ((const float *)x)[i] : ((const double *)x)[i];               \
-    }
-OW_EACH_ISA(DEFINE)
-#define ROW(isa) add_##isa,
-static __typeof__(add_baseline) *const adders[] = {OW_EACH_ISA(ROW)};
-
-static void add_over_rows(worker *self, int index, ow_tile tile)
-{
-    const job *job = self->job;
-    const ow_slot *slot = &job->program->slots[index];
-    const ow_block *folded = &self->place.folded;
-    void *totals = tile.data;
-    if (self->place.rows.count > 1) {
-        totals = self->memory + job->staging;
-        (job->grid->along ? slot->adder->across : slot->adder->along)(tile, 0, totals);
-    }
-    double *sums = job->sums[index] + self->group * job->grid->folded.size + folded->first;
-    adders[ow_isa](sums, totals, slot->loop, folded->count);
-}
-
-/* Passes on what a step has left in buffers. */
-static void deliver(worker *self, const ow_step *step, void *const *data)
-{
-    const job *job = self->job;
-    for (int i = step->reads; i < step->count; i++) {
-        int index = step->slots[i];
-        const ow_slot *slot = &job->program->slots[index];
-        if (slot->role == OW_SUMMED)
-            add_over_rows(self, index, ow_dense_tile(job->grid, &self->place, data[i]));
-        else if (slot->role == OW_OUTPUT && data[i] == self->memory + job->tiles[index])
-            ow_move_tile(job->grid, &job->grid->arrays[slot->array], &self->place, data[i],
-                         self->memory + job->staging, false);
-    }
-}
-
-static void run_elements(worker *self, const ow_step *step)
-{
-    const job *job = self->job;
-    ow_tile whole = ow_dense_tile(job->grid, &self->place, NULL);
-    bool dense = whole.width < OW_LONG_LINE;
-    ptrdiff_t n = dense ? whole.lines * whole.width : whole.width;
-    ptrdiff_t sizes[OW_MAX_SLOTS], strides[OW_MAX_SLOTS];
-    void *starts[OW_MAX_SLOTS], *data[OW_MAX_SLOTS];
-    for (int i = 0; i < step->count; i++) {
-        ow_tile tile = view(self, step->slots[i], dense, n < step->lanes);
-        sizes[i] = ow_size(job->program->slots[step->slots[i]].loop);
-        starts[i] = tile.data, strides[i] = tile.stride * sizes[i];
-    }
-    for (ptrdiff_t line = 0; line < (dense ? 1 : whole.lines); line++) {
-        for (int i = 0; i < step->count; i++)
-            data[i] = (char *)starts[i] + line * strides[i];
-        if (n < step->lanes)
-            ow_call_padded(job->program, step, n, data);
-        else
-            ow_call_step(step, n, data);
-        /* No output is an input, so the last vector can overlap the one before it. */
-        if (n > step->lanes && n & (step->lanes - 1)) {
-            for (int i = 0; i < step->count; i++)
-                data[i] = (char *)data[i] + (n - step->lanes) * sizes[i];
-            ow_call_step(step, step->lanes, data);
-        }
-    }
-    deliver(self, step, starts);
-}
-
-static ow_tile partial_sums(const worker *self, const ow_stage *stage, int slot)
-{
-    ptrdiff_t lanes = stage->lines.lanes;
-    return (ow_tile){self->memory + self->job->tiles[slot], self->place.rows.count, lanes, lanes};
-}
-
-static void run_lines(worker *self, const ow_stage *stage)
-{
-    const job *job = self->job;
-    const ow_step *step = &stage->lines;
-    ptrdiff_t strides[OW_MAX_SLOTS];
-    void *data[OW_MAX_SLOTS + 1];
-    for (int i = 0; i < step->count; i++) {
-        int index = step->slots[i];
-        const ow_slot *slot = &job->program->slots[index];
-        ow_tile tile = {.stride = 1};
-        if (slot->level != OW_ELEMENT)
-            tile.data = self->values + job->values[index];
-        else if (i >= step->count - stage->sums)
-            tile = partial_sums(self, stage, index);
-        else
-            tile = view(self, index, false, false);
-        data[i] = tile.data, strides[i] = tile.stride * ow_size(slot->loop);
-    }
-    data[step->count] = &(ow_lines){self->place.rows.count, strides};
-    step->fast(self->place.folded.count, data, step->scalars);
-    deliver(self, step, data);
-}
-
-/* Runs whichever of a stage's loops over elements suits the tile. True if that is the line loop. */
-static bool run_pass(worker *self, const ow_stage *stage)
-{
-    bool by_line = self->job->grid->along && ow_goes_by_line(stage, self->place.folded.count);
-    if (by_line)
-        run_lines(self, stage);
-    else if (stage->elements.fast)
-        run_elements(self, &stage->elements);
-    return by_line;
-}
-
-static void run_rows(worker *self, const ow_step *step)
-{
-    void *data[OW_MAX_SLOTS];
-    for (int i = 0; i < step->count; i++)
-        data[i] = self->values + self->job->values[step->slots[i]];
-    ow_call_padded(self->job->program, step, self->place.rows.count, data);
 }
 
 /* A stack holds one set of partials for each bit of the count that has been pushed. */
@@ -256,16 +73,16 @@ static void run_tiles(worker *self, const ow_stage *stage, ptrdiff_t begin, ptrd
         self->place.folded = ow_block_at(grid, &grid->folded, tile);
         /* Temporaries last from stage to stage only if whole rows fit in one tile. */
         for (unsigned needs = grid->folded.blocks > 1 ? stage->needs : 0; needs; needs &= needs - 1)
-            run_pass(self, &self->job->program->stages[__builtin_ctz(needs)]);
-        bool by_line = run_pass(self, stage);
+            ow_run_pass(self, &self->job->program->stages[__builtin_ctz(needs)]);
+        bool by_line = ow_run_pass(self, stage);
         for (int i = 0; i < stage->fold_count; i++) {
             const ow_reduction *reduction = stage->folds[i].reduction;
             char *top = next_entry(self, i, tile - begin);
             if (self->job->prefetches)
                 prefetch(self, stage->first_fold + i, self->job->program->fold_count);
             ow_tile source = by_line && stage->folds[i].partial
-                                 ? partial_sums(self, stage, stage->folds[i].partial)
-                                 : view(self, stage->folds[i].source, false, false);
+                                 ? ow_partial_sums(self, stage, stage->folds[i].partial)
+                                 : ow_view(self, stage->folds[i].source, false, false);
             (grid->along ? reduction->along : reduction->across)(source, self->place.folded.first,
                                                                  top);
             push(self, reduction, top, tile - begin, tile == end - 1);
@@ -353,7 +170,7 @@ static void run_block(worker *self, ptrdiff_t block, int threads)
             stage->folds[i].reduction->finish(self->place.rows.count, entry(self, i, 0),
                                               self->values + job->values[stage->folds[i].target]);
         if (stage->rows.fast)
-            run_rows(self, &stage->rows);
+            ow_run_rows(self, &stage->rows);
     }
     move_rows(self, OW_OUTPUT);
 }
@@ -465,7 +282,7 @@ static void finish_sums(job *job, void *const *results)
         if (slot->role != OW_SUMMED)
             continue;
         for (ptrdiff_t group = 1; results && group < job->groups; group++)
-            adders[ow_isa](job->sums[index], job->sums[index] + group * n, OW_F64, n);
+            ow_add_to_doubles(job->sums[index], job->sums[index] + group * n, OW_F64, n);
         if (results)
             ow_cast(results[index], slot->via, slot->via, job->sums[index], OW_F64, n);
         free(job->sums[index]);
