@@ -6,6 +6,7 @@ import platform
 import re
 import sys
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import datetime
@@ -64,8 +65,8 @@ def _run(
     """Without a path to keep them in, the runs are not timed."""
     started = datetime.now().isoformat()
     for name, cases in suites.items():
-        print(f"{name}: {len(cases)} cases", end="", file=sys.stderr, flush=True)
-        start = time.monotonic()
+        print(f"{name}:", end="", file=sys.stderr, flush=True)
+        start, counts = time.monotonic(), Counter[str]()
         with ExitStack() as stack:
             processes = {each: stack.enter_context(closing(Process(each))) for each in peers}
             # A case's runners follow each other, so that they meet the machine in the same state.
@@ -73,7 +74,9 @@ def _run(
                 for runner in (each for each in peers if each in case.runners):
                     run = processes[runner].run(case, timed=bool(path))
                     results.of(case)[runner] = run | {"started": started}
-        print(f", {time.monotonic() - start:.0f} s", file=sys.stderr)
+                    counts[runner] += 1
+        done = "".join(f" {count} cases on {runner}," for runner, count in counts.items())
+        print(f"{done} {time.monotonic() - start:.0f} s", file=sys.stderr)
         if path:
             results.write(path)
 

@@ -15,6 +15,8 @@ def test_the_elementwise_suite_agrees_with_numpy():
     options = ["--check", "--sizes", "10", "20K", "--peers", "opwright", "numpy"]
     process = python("-m", "benchmarks", "elementwise", *options)
     assert process.stdout == "80 cases, 0 failures or disagreements\n", process.stderr
+    assert "80 cases on opwright" in process.stderr
+    assert "80 cases on numpy" in process.stderr
     assert process.returncode == 0
 
 
