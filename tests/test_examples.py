@@ -13,7 +13,7 @@ import opwright
 import opwright_ops as ow
 from opwright import compiler
 from opwright.cli import main
-from opwright_runtime import _core
+from opwright_runtime.config import config
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -29,9 +29,8 @@ def test_the_network_learns():
 
 @pytest.mark.parametrize("name", ["physics", "network", "textbook"])
 def test_generated_tests_pass_untouched(name, tmp_path, monkeypatch):
-    isa = _core.supported_isas()[-1]  # compiling the others too would triple the time
+    isa = config().isa  # compiling the others too would triple the time
     monkeypatch.setattr(compiler, "X86_ISAS", {isa: compiler.X86_ISAS[isa]})
-    monkeypatch.setenv("OPWRIGHT_ISA", isa)
     assert main(["test", str(EXAMPLES / name / "ops.yaml"), "-o", str(tmp_path)]) == 0
 
 
